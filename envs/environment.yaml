@@ -1,0 +1,14 @@
+# What 21cmFAST needs to compile. The Python packages are pinned in constraints.txt.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - uv
+  - gsl
+  - fftw
+  - c-compiler
+  - cxx-compiler
+  - make
+  - pkg-config

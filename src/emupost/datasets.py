@@ -1,0 +1,142 @@
+"""Gathering a design's runs from the store into one xarray dataset."""
+
+import json
+import logging
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from emupost.designs import read_design
+from emupost.errors import EmupostError
+from emupost.files import write_netcdf
+from emupost.parameters import Space
+from emupost.simulation import Source, read_description
+from emupost.simulators import Description
+from emupost.simulators.worker import RESERVED_NAMES
+from emupost.store import Run
+from emupost.study.parameters import Parameter
+from emupost.study.simulators import SimulatorSpec
+
+logger = logging.getLogger(__name__)
+
+
+def gather_dataset(
+    simulator: SimulatorSpec,
+    parameters: list[Parameter],
+    store: Path,
+    key: str,
+    title: str,
+    max_failed_share: float,
+    description: Path,
+    points: Path,
+    receipts: list[Path],
+    dataset: Path,
+) -> None:
+    theta = read_design(points)
+    runs = _collect(Source(simulator, parameters, store, key), theta, receipts)
+    gathered = assemble(theta, runs, parameters, read_description(description))
+    failed = int((~gathered["ok"]).any("z").sum())
+    if failed:
+        report = f"{failed} of {len(theta)} points of {title} failed:\n{failure_list(gathered, Space(parameters))}"
+        if failed > max_failed_share * len(theta) or "power" not in gathered:
+            raise EmupostError(
+                f"{report}\nFix the simulator or narrow the ranges. To go on without some of a design's points, "
+                "raise simulator.max_failed_share. To try them again, raise simulator.retry by one."
+            )
+        logger.warning(report)
+    write_netcdf(gathered, dataset, simulator=simulator.identity(parameters), parameters=parameters)
+
+
+def _collect(source: Source, theta: np.ndarray, receipts: list[Path]) -> dict[tuple[float, ...], list[Run]]:
+    """For each set of redshifts, the run at each point."""
+    found = {tuple(group): source.find(theta, group) for group in source.spec.redshift_groups()}
+    stale = []
+    for path in receipts:
+        receipt = json.loads(path.read_bytes())
+        runs = found[tuple(receipt["redshifts"])]
+        for row, reason in receipt["interrupted"].items():
+            runs[int(row)] = runs[int(row)] or Run(reason=reason, interrupted=True)
+        first, step = receipt["batch"]
+        if None in runs[first::step]:
+            stale.append(path)
+    for path in stale:
+        path.unlink()
+    if stale:
+        raise EmupostError("Some finished runs are no longer in the store. Run the study again to make them.")
+    return {group: [run for run in runs if run] for group, runs in found.items()}
+
+
+def assemble(
+    theta: np.ndarray, runs: dict[tuple[float, ...], list[Run]], parameters: list[Parameter], description: Description
+) -> xr.Dataset:
+    redshifts = [z for group in runs for z in group]
+    shape = (len(theta), len(redshifts))
+    reason, seconds = np.full(shape, "", dtype=object), np.zeros(shape)
+    layouts = {
+        tuple(sorted((name, values.shape[1:]) for name, values in run.outputs.items()))
+        for group in runs.values()
+        for run in group
+        if not run.reason
+    }
+    if len(layouts) > 1:
+        raise EmupostError(f"The simulator must give the same outputs in every run, but gave {sorted(layouts)}.")
+    outputs = {name: np.full(shape + tail, np.nan) for layout in layouts for name, tail in layout}
+    for group, group_runs in runs.items():
+        columns = slice(first := redshifts.index(group[0]), first + len(group))
+        for row, run in enumerate(group_runs):
+            reason[row, columns], seconds[row, columns] = run.reason, run.seconds / len(group)
+            for name, values in run.outputs.items():
+                outputs[name][row, columns] = values
+    return new_dataset(theta, redshifts, outputs, parameters, description).assign(
+        ok=(("point", "z"), reason == ""),
+        reason=(("point", "z"), reason),
+        seconds=(("point", "z"), seconds, {"long_name": "time taken by the simulator"}),
+    )
+
+
+def new_dataset(
+    theta: np.ndarray,
+    redshifts: list[float],
+    outputs: dict[str, np.ndarray],
+    parameters: list[Parameter],
+    description: Description,
+) -> xr.Dataset:
+    variables = {
+        name: (("point", "z", "k")[: values.ndim], values, {"units": description.units.get(name, "")})
+        for name, values in outputs.items()
+    }
+    return xr.Dataset(
+        {"theta": (("point", "parameter"), theta), **variables},
+        coords={
+            "parameter": [parameter.name for parameter in parameters],
+            "parameter_units": ("parameter", [parameter.unit for parameter in parameters]),
+            "z": redshifts,
+            "k": ("k", description.k, {"units": description.k_unit}),
+        },
+        attrs={"description": description.model_dump_json()},
+    )
+
+
+def description_of(dataset: xr.Dataset) -> Description:
+    return Description.model_validate_json(dataset.attrs["description"])
+
+
+def output_names(dataset: xr.Dataset) -> list[str]:
+    """`power` first, then the rest."""
+    return ["power", *sorted(set(map(str, dataset.data_vars)) - RESERVED_NAMES - {"power"})]
+
+
+def failure_list(dataset: xr.Dataset, space: Space, most: int = 5) -> str:
+    """The commonest reasons, each with an example."""
+    places = defaultdict(list)
+    reasons = dataset["reason"].values
+    for row, column in np.argwhere(~dataset["ok"].values):
+        places[reasons[row, column]].append((row, column))
+    lines = [
+        f"  {len(found)} x {reason} (as at {space.describe(dataset['theta'].values[found[0][0]])}, "
+        f"z = {dataset['z'].values[found[0][1]]:g})"
+        for reason, found in sorted(places.items(), key=lambda item: -len(item[1]))
+    ]
+    return "\n".join(lines[:most] + [f"  and {len(lines) - most} other reasons"] * (len(lines) > most))

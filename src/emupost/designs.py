@@ -1,0 +1,87 @@
+"""Choosing the points to simulate."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emupost.errors import EmupostError
+from emupost.files import write_text
+from emupost.parameters import Space
+from emupost.study.designs import Design, Grid, LatinHypercube, Points, Posterior, Random, Sobol
+from emupost.study.parameters import Parameter
+
+# Simulation jobs import this module to read their points, so the slow imports wait until they are needed.
+
+
+def _placed(unit: np.ndarray, space: Space) -> np.ndarray:
+    """Columns go to the parameters in alphabetical order, so reordering the study's list moves no point."""
+    return space.design_points(unit[:, np.argsort(_alphabetical(space))])
+
+
+def _alphabetical(space: Space) -> np.ndarray:
+    return np.argsort([parameter.input for parameter in space.parameters])
+
+
+def _latin_hypercube(design: LatinHypercube, space: Space, sources: list[Path]) -> np.ndarray:
+    from emupost.hypercube import maximin_hypercube
+
+    existing = np.concatenate([np.empty((0, len(space))), *map(read_design, sources)])
+    existing = space.to_unit(existing)[:, _alphabetical(space)].round(12)
+    return _placed(maximin_hypercube(design.size, existing, np.random.default_rng(design.seed)), space)
+
+
+def _grid(design: Grid, space: Space, sources: list[Path]) -> np.ndarray:
+    from pydoe import fullfact
+
+    return _placed(fullfact([design.points_per_axis] * len(space)) / (design.points_per_axis - 1), space)
+
+
+def _random(design: Random, space: Space, sources: list[Path]) -> np.ndarray:
+    return _placed(np.random.default_rng(design.seed).random((design.size, len(space))), space)
+
+
+def _sobol(design: Sobol, space: Space, sources: list[Path]) -> np.ndarray:
+    from scipy.stats import qmc
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # sizes need not be powers of two
+        return _placed(qmc.Sobol(len(space), rng=design.seed).random(design.size), space)
+
+
+def _points(design: Points, space: Space, sources: list[Path]) -> np.ndarray:
+    return space.stack(design.points)
+
+
+def _posterior(design: Posterior, space: Space, sources: list[Path]) -> np.ndarray:
+    from emupost.inference.chains import read_samples
+
+    samples = read_samples(sources[0])[:, : len(space)]
+    if design.size > len(samples):
+        raise EmupostError(
+            f"The chain of '{design.analysis}' has {len(samples)} samples, too few to draw {design.size}. "
+            "Raise its effective_samples."
+        )
+    return np.random.default_rng(design.seed).permutation(samples)[: design.size].clip(space.low, space.high)
+
+
+_KINDS: dict[str, Callable[[Any, Space, list[Path]], np.ndarray]] = {
+    "lhs": _latin_hypercube,
+    "grid": _grid,
+    "random": _random,
+    "sobol": _sobol,
+    "points": _points,
+    "posterior": _posterior,
+}
+
+
+def write_design(design: Design, parameters: list[Parameter], sources: list[Path], points: Path) -> None:
+    """`sources` are the files that the design builds on: the designs that it extends, or a chain."""
+    space = Space(parameters)
+    rows = [map(repr, row) for row in _KINDS[design.kind](design, space, sources).tolist()]
+    write_text(points, "".join(",".join(row) + "\n" for row in [space.names, *rows]))
+
+
+def read_design(path: Path) -> np.ndarray:
+    return np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2)

@@ -1,0 +1,60 @@
+"""Checks that every free parameter changes the simulator's output, before a design is spent on it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from emupost.designs import read_design
+from emupost.errors import EmupostError
+from emupost.files import write_text
+from emupost.parameters import Space
+from emupost.simulation import Source, read_description
+from emupost.study.parameters import Parameter
+from emupost.study.simulators import SimulatorSpec
+
+_FURTHER_TRIES = 4
+
+
+def check_effects(
+    simulator: SimulatorSpec,
+    parameters: list[Parameter],
+    store: Path,
+    key: str,
+    checked: list[str],
+    description: Path,
+    points: Path,
+    verdict: Path,
+) -> None:
+    """`points` holds, for each parameter that is checked, both ends of its range with the others central."""
+    source, space = Source(simulator, parameters, store, key), Space(parameters)
+    bins = len(read_description(description).k)
+    # The centre may be a place where nothing matters, such as a fully ionised box, so look elsewhere too.
+    elsewhere = space.design_points(np.random.default_rng(0).random((_FURTHER_TRIES, len(space))))
+    inert = []
+    for column, ends in zip(
+        map(space.names.index, checked), read_design(points).reshape(-1, 2, len(space)), strict=True
+    ):
+        pairs = [ends, *(np.where(np.arange(len(space)) == column, ends, others) for others in elsewhere)]
+        if all(_same_outputs(source, pair, bins) for pair in pairs):
+            inert.append(parameters[column])
+    if inert:
+        names = ", ".join(f"'{each.name}'" + f" ({each.input})" * (each.input != each.name) for each in inert)
+        raise EmupostError(
+            f"The simulator's output is the same at both ends of the range of {names}, so the posterior would "
+            "only repeat the prior. Check the parameter's `input` and the simulator's settings, or give it "
+            "allow_no_effect: true."
+        )
+    write_text(verdict, "No parameter was found to have no effect.\n")
+
+
+def _same_outputs(source: Source, pair: np.ndarray, bins: int) -> bool:
+    for redshifts in source.spec.redshift_groups():
+        low, high = source.get(pair, redshifts, bins, "ends of the ranges")
+        if low.reason or high.reason:  # a failure at an edge proves nothing, and must not stop the study
+            return False
+        if not all(
+            np.allclose(values, high.outputs.get(name, np.nan), rtol=1e-12, atol=0)
+            for name, values in low.outputs.items()
+        ):
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""Emulators: models that stand in for the simulator."""

@@ -1,0 +1,125 @@
+"""A trained emulator: saving it, loading it and predicting with it."""
+
+import json
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from emupost.emulators.surrogate import Surrogate, under
+from emupost.errors import EmupostError, suggest
+from emupost.files import read_netcdf, write_netcdf
+from emupost.parameters import Space
+from emupost.study.base import redshift_label
+from emupost.study.parameters import Parameter
+
+_CHUNK = 512  # points at a time, so that the layers' values stay in the processor's cache
+
+
+def _file_name(z: float) -> str:
+    return f"z{redshift_label(z)}.nc"
+
+
+def save_redshift(path: Path, surrogates: Mapping[str, Surrogate], runs: xr.Dataset, settings: dict[str, Any]) -> None:
+    """Save one redshift's models, which were trained on `runs`."""
+    arrays = {
+        f"{output}.{key}": array for output, each in surrogates.items() for key, array in each.to_arrays().items()
+    }
+    outputs = {name: {"units": runs[name].attrs["units"], "on_k": "k" in runs[name].dims} for name in surrogates}
+    dataset = xr.Dataset(
+        {name: ([f"n{size}_{axis}" for axis, size in enumerate(array.shape)], array) for name, array in arrays.items()},
+        coords={"k": runs["k"].variable, "z": runs["z"].variable},
+        attrs={"outputs": json.dumps(outputs), "training_runs": runs.sizes["point"]},
+    )
+    write_netcdf(dataset, path, **settings)
+    for other in set(path.parent.glob("z*.nc")) - {path.with_name(_file_name(z)) for z in settings["redshifts"]}:
+        other.unlink(missing_ok=True)  # a redshift that the study no longer has
+
+
+class Emulator:
+    """Predicts a simulator's outputs inside the ranges on which it was trained.
+
+    Attributes:
+        parameters: their names, in the order of an array's columns.
+        ranges: (low, high) for each.
+        redshifts, k: the coordinates of the predictions.
+        outputs: the names that `predict` takes.
+    """
+
+    def __init__(self, files: list[xr.Dataset]) -> None:
+        settings = json.loads(files[0].attrs["settings"])
+        self.space = Space([Parameter.model_validate(each) for each in settings["parameters"]])
+        self.parameters = self.space.names
+        self.ranges = {each.name: each.range for each in self.space.parameters}
+        self.redshifts = [float(file["z"]) for file in files]
+        self.k = files[0]["k"].values
+        self.training_runs = [int(file.attrs["training_runs"]) for file in files]
+        self._k_attrs = files[0]["k"].attrs
+        self._outputs = json.loads(files[0].attrs["outputs"])
+        self.outputs = list(self._outputs)
+        self._surrogates: dict[tuple[str, float], Surrogate] = {}
+        for z, file in zip(self.redshifts, files, strict=True):
+            arrays = {str(name): variable.values for name, variable in file.variables.items()}
+            self._surrogates |= {(name, z): Surrogate.from_arrays(under(name, arrays)) for name in self.outputs}
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        files = sorted(map(read_netcdf, Path(folder).glob("z*.nc")), key=lambda file: float(file["z"]))
+        if not files:
+            raise EmupostError(f"There is no emulator in {folder}. They are in results/<study>/emulators/<emulator>.")
+        settings = {file.attrs["settings"] for file in files}
+        if len(settings) > 1 or json.loads(settings.pop())["redshifts"] != [float(file["z"]) for file in files]:
+            raise EmupostError(f"The emulator in {folder} is only partly trained. Run its study's train stage again.")
+        return cls(files)
+
+    def surrogate(self, output: str, z: float) -> Surrogate:
+        """The bare model, from (point, parameter) to (point, bin), which checks nothing."""
+        return self._surrogates[output, z]
+
+    def predict(self, theta: ArrayLike | Mapping[str, ArrayLike], output: str = "power") -> xr.DataArray:
+        """One output, as (point, z, k), or as (point, z) if it is a number.
+
+        `theta` is an array of shape (point, parameter), or a mapping or DataFrame by parameter name.
+        """
+        if output not in self._outputs:
+            raise EmupostError(f"This emulator has no output '{output}'. {suggest(output, self.outputs)}")
+        points, on_k = self._checked(theta), self._outputs[output]["on_k"]
+        values = np.empty((len(points), len(self.redshifts), len(self.k) if on_k else 1))
+        for column, z in enumerate(self.redshifts):
+            for start in range(0, len(points), _CHUNK):
+                values[start : start + _CHUNK, column] = self.surrogate(output, z)(points[start : start + _CHUNK])
+        return xr.DataArray(
+            values if on_k else values[..., 0],
+            dims=("point", "z", "k") if on_k else ("point", "z"),
+            coords={"z": self.redshifts} | ({"k": ("k", self.k, self._k_attrs)} if on_k else {}),
+            name=output,
+            attrs={"units": self._outputs[output]["units"]},
+        )
+
+    def _checked(self, theta: Any) -> np.ndarray:
+        if isinstance(theta, xr.DataArray) and "parameter" in theta.coords:
+            theta = {name: theta.sel(parameter=name).values for name in theta["parameter"].values.tolist()}
+        if hasattr(theta, "keys"):
+            given = list(theta.keys())
+            for name in given:
+                if name not in self.parameters:
+                    raise EmupostError(f"This emulator has no parameter '{name}'. {suggest(name, self.parameters)}")
+            if missing := [name for name in self.parameters if name not in given]:
+                raise EmupostError(f"Give a value for {', '.join(missing)} too.")
+            theta = np.stack(np.broadcast_arrays(*(theta[name] for name in self.parameters)), axis=-1)
+        points = np.atleast_2d(np.asarray(theta, dtype=float))
+        if points.ndim != 2 or points.shape[1] != len(self.space):
+            raise EmupostError(f"Expected shape (points, {len(self.space)}) for {self.parameters}, got {points.shape}.")
+        inside = (points >= self.space.low) & (points <= self.space.high)
+        if not inside.all():
+            row, column = np.argwhere(~inside)[0]
+            name = self.parameters[column]
+            raise EmupostError(
+                f"Point {row} has {name} = {points[row, column]}, outside the training range "
+                f"{list(self.ranges[name])}. An emulator cannot extrapolate: widen the range and train again."
+            )
+        return points

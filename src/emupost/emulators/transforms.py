@@ -1,0 +1,68 @@
+"""The scales on which a model sees its inputs and outputs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class InputMap:
+    """From parameter values to [-1, 1]. Each array has one entry per parameter."""
+
+    low: np.ndarray
+    high: np.ndarray
+    log: np.ndarray
+    step_origin: np.ndarray
+    step_width: np.ndarray
+    """On the log scale; zero for an input that acts smoothly."""
+
+    @classmethod
+    def over(
+        cls, low: np.ndarray, high: np.ndarray, log: np.ndarray, steps: dict[int, tuple[float, float]] | None = None
+    ) -> Self:
+        """`steps` gives (first, ratio) for the columns that act in geometric steps."""
+        origin, width = np.zeros((2, len(low)))
+        for column, first_and_ratio in (steps or {}).items():
+            origin[column], width[column] = np.log(first_and_ratio)
+        log = log | (width > 0)
+        return cls(np.log(low, out=low.copy(), where=log), np.log(high, out=high.copy(), where=log), log, origin, width)
+
+    def __call__(self, theta: np.ndarray) -> np.ndarray:
+        x = np.log(theta, out=theta.copy(), where=self.log)
+        for column in self.step_width.nonzero()[0]:
+            origin, width = self.step_origin[column], self.step_width[column]
+            x[:, column] = origin + width * (np.floor((x[:, column] - origin) / width) + 0.5)
+        return (x - self.low) * (2 / (self.high - self.low)) - 1
+
+
+@dataclass(frozen=True)
+class OutputMap:
+    """Between outputs and standardised targets. Each array has one entry per bin."""
+
+    log: np.ndarray
+    shift: np.ndarray
+    """A bin on the log scale is modelled as ln(y + shift)."""
+    mean: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def standardising(cls, y: np.ndarray, log: np.ndarray, shift: np.ndarray) -> Self:
+        shift = np.where(log, shift, 0)
+        warped = np.log(y + shift, out=y.copy(), where=log)
+        return cls(log, shift, warped.mean(axis=0), np.where(np.ptp(warped, axis=0) > 0, warped.std(axis=0), 0))
+
+    def targets(self, y: np.ndarray) -> np.ndarray:
+        centred = np.log(y + self.shift, out=y.copy(), where=self.log) - self.mean
+        return np.divide(centred, self.spread, out=np.zeros_like(centred), where=self.spread > 0)
+
+    def __call__(self, targets: np.ndarray) -> np.ndarray:
+        y = targets * self.spread + self.mean
+        np.exp(y, out=y, where=self.log)
+        y -= self.shift
+        return np.maximum(y, 0, out=y, where=self.log)
+
+
+def typical_size(y: np.ndarray) -> np.ndarray:
+    """The median magnitude of each bin's non-zero values, along the first axis; one where all are zero."""
+    return np.ma.median(np.ma.masked_equal(np.abs(y), 0), axis=0).filled(1)

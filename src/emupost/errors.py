@@ -1,0 +1,16 @@
+"""The one exception that users are meant to read, and help with wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class EmupostError(ValueError):
+    """A problem that the user can fix. The message names the cause and the remedy."""
+
+
+def suggest(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    if nearest := get_close_matches(str(name).lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {', '.join(by_lower_case.values())}." if by_lower_case else "None is defined."

@@ -1,0 +1,64 @@
+"""Writing files so that they are whole or absent, and reading them back."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from emupost.digests import canonical_json
+from emupost.errors import EmupostError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT_VERSION = 1
+_CODES = ("emupost", "numpy", "scipy", "scikit-learn", "emcee", "21cmFAST", "21cmSense")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which takes the place of `path` once it is written and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        yield scratch
+        with scratch.open("rb") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def check_format(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise EmupostError(
+            f"{path} has format {version}, and this emupost reads up to {FORMAT_VERSION}. Upgrade emupost."
+        )
+
+
+def write_netcdf(dataset: xr.Dataset, path: Path, **settings: object) -> None:
+    """Save with the format version, the settings that made it and the versions of the codes."""
+    versions = {code: found.version for code in _CODES for found in metadata.distributions(name=code)}
+    stamped = dataset.assign_attrs(
+        format_version=FORMAT_VERSION, settings=canonical_json(settings), versions=canonical_json(versions)
+    )
+    with atomic(path) as scratch:
+        stamped.to_netcdf(scratch, engine="h5netcdf")
+
+
+def read_netcdf(path: Path) -> xr.Dataset:
+    import xarray as xr  # a quarter of a second, which simulation jobs need not pay
+
+    dataset = xr.load_dataset(path, engine="h5netcdf", decode_times=False, decode_timedelta=False)
+    check_format(dataset.attrs["format_version"], path)
+    return dataset

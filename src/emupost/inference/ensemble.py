@@ -1,0 +1,156 @@
+"""Sampling with emcee until the chain has converged. Points are on the unit cube, where the prior is uniform."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import emcee
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import softmax
+
+from emupost.errors import EmupostError
+from emupost.jobs import Progress
+
+LogLikelihood = Callable[[np.ndarray], np.ndarray]
+
+AUTOCORRELATION_TIMES = 50
+_PRIOR_DRAWS = 16_384
+_POPULATION = 1024
+_STEPS_PER_TEMPERATURE = 12
+_MAX_TEMPERATURES = 300
+_MAX_KEPT_STEPS = 4096
+
+
+@dataclass(frozen=True)
+class Chain:
+    samples: np.ndarray
+    """(sample, parameter), thinned to about two per autocorrelation time."""
+    log_likelihood: np.ndarray
+    effective_samples: np.ndarray
+    """For each parameter."""
+    autocorrelation_time: float
+    """The longest, in steps."""
+    steps: int
+    """After burn-in."""
+
+
+def sample(
+    log_likelihood: LogLikelihood,
+    dimensions: int,
+    *,
+    seed: int,
+    walkers: int = 256,
+    effective_samples: int = 10_000,
+    max_steps: int = 100_000,
+    label: str = "the chain",
+) -> Chain:
+    rng = np.random.default_rng(seed)
+    target = _on_cube(log_likelihood)
+    sampler = _sampler(target, walkers, dimensions)
+    state = _state(rng.permutation(_anneal(target, dimensions, rng))[:walkers], rng)
+    points, values = np.empty((0, walkers, dimensions)), np.empty((0, walkers))
+    thin, more, progress = 1, min(400, max_steps), Progress()
+    while True:
+        sampler.reset()
+        state = sampler.run_mcmc(state, max(1, more // thin), thin_by=thin, skip_initial_state_check=True)
+        points, values = (
+            np.concatenate([points, sampler.get_chain()]),
+            np.concatenate([values, sampler.get_log_prob()]),
+        )
+        steps, burn_in = len(points) * thin, len(points) // 5
+        slowest = _autocorrelation_times(points[burn_in:]).max()
+        stride = max(1, int(min(slowest, len(points)) / 2))
+        kept = points[burn_in::stride]
+        effective = walkers * len(kept) / _autocorrelation_times(kept)
+        length = (len(points) - burn_in) / slowest
+        status = f"{length:.0f} autocorrelation times and {effective.min():,.0f} effective samples in {steps:,} steps"
+        shortfall = max(AUTOCORRELATION_TIMES / max(length, 1), effective_samples / max(effective.min(), 1))
+        if shortfall <= 1:
+            return Chain(
+                kept.reshape(-1, dimensions),
+                values[burn_in::stride].ravel(),
+                effective,
+                slowest * thin,
+                steps - burn_in * thin,
+            )
+        if steps + thin > max_steps:
+            raise EmupostError(
+                f"{label} has not converged: it has {status}, and needs {AUTOCORRELATION_TIMES} and "
+                f"{effective_samples:,}. Raise its max_steps. If that does not help, the posterior has separate modes "
+                "or a thin curved ridge: fix a parameter, narrow a range, or add data that breaks the degeneracy."
+            )
+        progress.report(f"{label}: {status}")
+        more = min(math.ceil(steps * min(1.1 * shortfall - 1, 1)), max_steps - steps)
+        if len(points) + more // thin > _MAX_KEPT_STEPS:
+            points, values, thin = points[1::2], values[1::2], 2 * thin
+
+
+def _on_cube(log_likelihood: LogLikelihood) -> LogLikelihood:
+    def target(unit: np.ndarray) -> np.ndarray:
+        inside = ((unit >= 0) & (unit <= 1)).all(axis=1)
+        values = np.full(len(unit), -np.inf)
+        if inside.any():
+            values[inside] = log_likelihood(unit[inside])
+        if np.isnan(values).any():
+            raise EmupostError("The likelihood is NaN inside the ranges. Check the data and the emulator's accuracy.")
+        return values
+
+    return target
+
+
+def _sampler(target: LogLikelihood, walkers: int, dimensions: int) -> emcee.EnsembleSampler:
+    usual = 2.38 / math.sqrt(2 * dimensions)
+    moves = [
+        (emcee.moves.DEMove(gamma0=usual, sigma=0.1), 0.6),
+        (emcee.moves.DEMove(gamma0=usual / 4, sigma=0.5), 0.25),  # along curved ridges
+        (emcee.moves.DEMove(gamma0=1), 0.15),  # from one mode to another
+    ]
+    return emcee.EnsembleSampler(walkers, dimensions, target, moves=moves, vectorize=True)
+
+
+def _state(points: np.ndarray, rng: np.random.Generator) -> emcee.State:
+    # Without a state of its own, emcee copies NumPy's global one.
+    return emcee.State(points, random_state=np.random.RandomState(rng.integers(2**32)).get_state())
+
+
+def _anneal(target: LogLikelihood, dimensions: int, rng: np.random.Generator) -> np.ndarray:
+    """Cool a population from the prior to the posterior, so that each mode starts with its share of walkers."""
+    points = rng.random((_PRIOR_DRAWS, dimensions))
+    values, coldness = target(points), 0.0
+    if not np.isfinite(values).any():
+        raise EmupostError("The likelihood is zero throughout the ranges. Check the data's units and error bars.")
+    for _ in range(_MAX_TEMPERATURES):
+        step = _cooling_step(values, 1 - coldness)
+        done, coldness = step == 1 - coldness, coldness + step
+        chosen = rng.choice(len(points), _POPULATION, p=softmax(step * values))
+        sampler = _sampler(lambda unit, power=coldness: power * target(unit), _POPULATION, dimensions)  # type: ignore[misc]
+        steps = _STEPS_PER_TEMPERATURE + dimensions
+        state = sampler.run_mcmc(_state(points[chosen], rng), steps, store=False, skip_initial_state_check=True)
+        points, values = state.coords, state.log_prob / coldness
+        if done:
+            break
+    return points
+
+
+def _cooling_step(values: np.ndarray, most: float) -> float:
+    """The largest rise in the likelihood's exponent that leaves half a population of effective points."""
+    finite = values[np.isfinite(values)]
+
+    def surplus(log_step: float) -> float:
+        return (
+            1 / np.sum(softmax(math.exp(log_step) * (finite - finite.max())) ** 2) - min(len(finite), _POPULATION) / 2
+        )
+
+    return most if surplus(math.log(most)) >= 0 else math.exp(brentq(surplus, -700, math.log(most), xtol=0.01))
+
+
+def _autocorrelation_times(chain: np.ndarray) -> np.ndarray:
+    """For each parameter of (step, walker, parameter), in stored steps.
+
+    emcee's estimate centres each walker, so it misses walkers stuck in different modes. Their means show it.
+    """
+    with np.errstate(invalid="ignore", divide="ignore"):
+        within = emcee.autocorr.integrated_time(chain, tol=0)
+        between = len(chain) * chain.mean(axis=0).var(axis=0, ddof=1) / chain.var(axis=(0, 1))
+    return np.nan_to_num(np.maximum(np.maximum(within, between), 1), nan=np.inf, posinf=np.inf)

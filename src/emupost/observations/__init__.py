@@ -1,0 +1,1 @@
+"""Data to fit: mocks, and the noise of instruments."""

@@ -1,0 +1,57 @@
+"""Users' names and units as text in LaTeX, Markdown and figures. Only a `label` is markup."""
+
+import math
+import re
+
+from emupost.study.parameters import Parameter
+
+_LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "\n": " ",
+}
+_MATHS = {char: "\\" + char for char in "%$#_{}"} | {"\\": r"\backslash ", "^": r"\wedge ", " ": r"\ ", "\n": r"\ "}
+_EXPONENT = re.compile(r"\^(-?\d+)")
+
+
+def latex_text(text: str) -> str:
+    return "".join(_LATEX.get(char, char) for char in text)
+
+
+def markdown_text(text: str) -> str:
+    """Underscores inside a word are safe, and the table is also read in the terminal."""
+    return re.sub(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def maths_text(text: str) -> str:
+    """Upright text for use between dollar signs, with whole-number powers raised, as in mK^2."""
+    pieces = _EXPONENT.split(text)
+    return "".join(
+        f"^{{{piece}}}" if index % 2 else rf"\mathrm{{{''.join(_MATHS.get(char, char) for char in piece)}}}"
+        for index, piece in enumerate(pieces)
+        if piece
+    )
+
+
+def with_unit(symbol: str, unit: str) -> str:
+    return rf"{symbol}\ [{maths_text(unit)}]" if unit not in ("", "1") else symbol
+
+
+def axis_label(parameter: Parameter) -> str:
+    """LaTeX maths, without dollar signs."""
+    return with_unit(parameter.label or maths_text(parameter.name), parameter.unit)
+
+
+def rounded_interval(median: float, lower: float, upper: float) -> tuple[str, str, str, int]:
+    """The median and its two errors, to two figures of the smaller error, in units of 10^exponent."""
+    smaller = min(median - lower, upper - median) or (upper - lower) or abs(median) or 1
+    exponent = math.floor(math.log10(max(abs(median), smaller)))
+    exponent = 0 if -4 < exponent < 5 else exponent
+    scale = 10.0**exponent
+    decimals = max(0, 1 - math.floor(math.log10(smaller / scale)))
+    centre, plus, minus = (f"{value / scale:z.{decimals}f}" for value in (median, upper - median, median - lower))
+    return centre, plus, minus, exponent

@@ -1,0 +1,46 @@
+"""Simulators: the protocol, and the table of kinds."""
+
+import pkgutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Protocol
+
+from numpy.typing import ArrayLike
+from pydantic import BaseModel
+
+from emupost.study.parameters import Parameter
+from emupost.study.simulators import SimulatorSpec
+
+Outputs = Mapping[str, ArrayLike]
+Runner = Callable[[dict[str, float]], list[Outputs]]
+"""From the free inputs to the named outputs at each redshift: `power` on k, and others on k or as numbers."""
+
+_KINDS = {"21cmfast": "fast21cm.simulator:Fast21cm", "python": "python:PythonFunction"}
+
+
+class Description(BaseModel):
+    """What later stages need to know about a simulator's outputs."""
+
+    k: list[float]
+    k_unit: str
+    units: dict[str, str]
+    k_edges: list[float] | None = None
+    cosmology: dict[str, float] | None = None
+    """H0, Om0 and Ob0, where the simulator has fixed ones."""
+    steps: dict[str, tuple[float, float]] = {}
+    """For an input that acts only through the number of steps `first * ratio ** i` below it: (first, ratio)."""
+
+
+class Simulator(Protocol):
+    def describe(self) -> Description:
+        """Check the settings and describe the outputs, without simulating."""
+
+    def prepare(self) -> None:
+        """Make what all points share, unless the store has it."""
+
+    def start(self, redshifts: list[float]) -> Runner:
+        """Load what these redshifts need. An error here stops the job; one in the runner fails one point."""
+
+
+def build_simulator(spec: SimulatorSpec, parameters: list[Parameter], store: Path) -> Simulator:
+    return pkgutil.resolve_name(f"{__name__}.{_KINDS[spec.kind]}")(spec, parameters, store)

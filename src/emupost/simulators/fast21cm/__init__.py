@@ -1,0 +1,1 @@
+"""21cmFAST as a simulator."""

@@ -1,0 +1,62 @@
+"""From the study's settings to 21cmFAST's inputs, refusing what 21cmFAST would silently reinterpret."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import py21cmfast as p21
+
+from emupost.errors import EmupostError, suggest
+from emupost.study.parameters import Parameter
+from emupost.study.simulators.fast21cm import Fast21cmSpec
+
+_STRUCTS = (p21.CosmoParams, p21.SimulationOptions, p21.MatterOptions, p21.AstroParams, p21.AstroOptions)
+_FIELDS = {field.alias: field for struct in _STRUCTS for field in attrs.fields(struct) if field.alias != "base_cosmo"}
+_REFUSED = {
+    "N_THREADS": "its random fields depend on the number of threads, so emupost runs points side by side instead",
+    "NON_CUBIC_FACTOR": "the spectrum and the velocity gradient need a cubic box",
+}
+
+
+def make_inputs(spec: Fast21cmSpec, theta: Mapping[str, float]) -> p21.InputParameters:
+    # Without this, the constant-zeta model takes its least halo mass from M_TURN and ignores T_vir.
+    defaults = {"M_MIN_in_Mass": False}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Your model .* uses the EPS")  # as the paper's model does
+        return p21.InputParameters.from_template(
+            "const-zeta", random_seed=spec.seed, **(defaults | spec.settings), **theta
+        )
+
+
+def check_inputs(spec: Fast21cmSpec, parameters: list[Parameter]) -> p21.InputParameters:
+    """The inputs at the centre of the ranges, once 21cmFAST has accepted the ends of each."""
+    for name, value in spec.settings.items():
+        expected = _type_of(name, "simulator.settings")
+        if expected and type(value) is not expected and not (expected is float and type(value) is int):
+            wanted = {bool: "true or false", int: "a whole number", float: "a number"}[expected]
+            raise EmupostError(f"simulator.settings: {name} takes {wanted}, not {value!r}.")
+    astrophysical = {field.alias for field in attrs.fields(p21.AstroParams)}
+    for parameter in parameters:
+        if _type_of(parameter.input, "parameters") is not float or parameter.input not in astrophysical:
+            raise EmupostError(f"parameters: {parameter.input} cannot be free. Fix it in simulator.settings.")
+    centre = {parameter.input: parameter.at(0.5) for parameter in parameters}
+    try:
+        for parameter in parameters:
+            for end in parameter.range:
+                make_inputs(spec, centre | {parameter.input: end})
+        return make_inputs(spec, centre)
+    except (ValueError, TypeError, NotImplementedError) as error:
+        reason = str(error.args[0]).partition("To ignore this error")[0].strip()
+        raise EmupostError(f"21cmFAST refuses these settings or ranges: {reason}") from None
+
+
+def _type_of(name: str, where: str) -> Any:
+    if name in _REFUSED:
+        raise EmupostError(f"{where}: remove {name}: {_REFUSED[name]}.")
+    if name not in _FIELDS:
+        raise EmupostError(f"{where}: 21cmFAST has no input '{name}'. {suggest(name, _FIELDS)}")
+    field = _FIELDS[name]
+    return next(
+        (kind for kind in (bool, int, float) if field.converter is kind or field.type in (kind, kind | None)), None
+    )

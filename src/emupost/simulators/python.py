@@ -1,0 +1,40 @@
+"""The user's own Python function as a simulator."""
+
+import os
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from emupost.simulators import Description, Outputs, Runner
+from emupost.study.functions import load_function, source_file
+from emupost.study.parameters import Parameter
+from emupost.study.simulators.python import PythonSpec
+
+
+@dataclass
+class PythonFunction:
+    spec: PythonSpec
+    parameters: list[Parameter]
+    store: Path
+
+    def describe(self) -> Description:
+        return Description(k=self.spec.k, k_unit=self.spec.k_unit, units=self.spec.units)
+
+    def prepare(self) -> None:
+        """Nothing is shared between points."""
+
+    def start(self, redshifts: list[float]) -> Runner:
+        os.chdir(source_file(self.spec.function).parent)  # this is the worker's own process
+        function = load_function(self.spec.function)
+
+        def run(theta: dict[str, float], z: float) -> Outputs:
+            # A function that draws from the global generators must not depend on its place in a batch.
+            random.seed(self.spec.seed)
+            np.random.seed(self.spec.seed)  # noqa: NPY002
+            result = function(self.spec.settings | theta, z, np.array(self.spec.k))
+            return result if isinstance(result, Mapping) else {"power": result}
+
+        return lambda theta: [run(theta, z) for z in redshifts]

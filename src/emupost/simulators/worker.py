@@ -1,0 +1,149 @@
+"""Runs a simulator in a child process, so that a crash, a hang or a leak costs one point."""
+
+import errno
+import multiprocessing
+import re
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+import psutil
+
+from emupost.errors import EmupostError
+from emupost.simulators import Outputs, Runner
+from emupost.store import Run
+from emupost.study.base import IDENTIFIER_PATTERN
+
+RESERVED_NAMES = frozenset({"theta", "ok", "reason", "point", "parameter", "z", "k", "seconds"})
+_ALLOWED_GROWTH = 500e6  # bytes, beyond the first run's memory, before the process is replaced
+_MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EIO, errno.ESTALE, errno.EMFILE)
+
+
+class Worker:
+    def __init__(self, start: Callable[[], Runner], bins: int) -> None:
+        self._start, self._bins = start, bins
+        self._process: Any = None
+
+    def run(self, theta: dict[str, float], time_limit: float, while_waiting: Callable[[], None]) -> Run:
+        if self._process is None:
+            self._launch(while_waiting)
+        try:
+            self._pipe.send(theta)
+            run, memory = self._receive(time_limit, while_waiting)
+        except TimeoutError:
+            self.close()
+            return Run(reason=f"stopped at the time limit of {time_limit:g} s", interrupted=True)
+        except (EOFError, ConnectionError):
+            return Run(reason=self._cause_of_death(), interrupted=True)
+        self._first_memory: int = self._first_memory or memory
+        if run.interrupted or memory > self._first_memory + _ALLOWED_GROWTH:
+            self.close()
+        return run
+
+    def _launch(self, while_waiting: Callable[[], None]) -> None:
+        self._pipe, their_end = multiprocessing.Pipe()
+        self._process = multiprocessing.get_context("fork").Process(target=self._serve, args=(their_end,))
+        self._process.start()
+        their_end.close()
+        self._first_memory = 0
+        try:
+            problem = self._receive(np.inf, while_waiting)
+        except EOFError:
+            problem = f"The simulator could not start: {self._cause_of_death()}."
+        if problem:
+            raise EmupostError(problem)
+
+    def _receive(self, time_limit: float, while_waiting: Callable[[], None]) -> Any:
+        deadline = time.monotonic() + time_limit
+        while not self._pipe.poll(min(1, max(0, deadline - time.monotonic()))):
+            while_waiting()
+            if time.monotonic() >= deadline:
+                raise TimeoutError
+            # A process that the simulator started may hold the pipe open after the simulator has died.
+            if not self._process.is_alive() and not self._pipe.poll():
+                raise EOFError
+        return self._pipe.recv()
+
+    def _cause_of_death(self) -> str:
+        self._process.join(5)
+        code = self._process.exitcode
+        self.close()
+        return describe_exit(code or 0)
+
+    def close(self) -> None:
+        if self._process is None:
+            return
+        if self._process.is_alive():
+            with suppress(psutil.NoSuchProcess):
+                for descendant in psutil.Process(self._process.pid).children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        descendant.kill()
+            self._process.kill()
+        self._process.join()
+        self._pipe.close()
+        self._process = None
+
+    def _serve(self, pipe: Connection) -> None:
+        self._pipe.close()  # or this process would outlive a killed parent
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        try:
+            runner = self._start()
+        except Exception as error:
+            traceback.print_exc()
+            known = isinstance(error, EmupostError)
+            pipe.send(str(error) if known else f"The simulator could not start: {type(error).__name__}: {error}")
+            return
+        this_process = psutil.Process()
+        with suppress(EOFError, ConnectionError, KeyboardInterrupt):
+            pipe.send("")
+            while True:
+                run = _attempt(runner, pipe.recv(), self._bins)
+                sys.stdout.flush()
+                pipe.send((run, this_process.memory_info().rss))
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"the simulator exited with status {code}"
+    hint = ", probably for lack of memory" if -code == signal.SIGKILL else ""
+    return f"the simulator was killed by {signal.Signals(-code).name}{hint}"
+
+
+def _attempt(runner: Runner, theta: dict[str, float], bins: int) -> Run:
+    started = time.perf_counter()
+    try:
+        outputs = _checked(runner(theta), bins)
+    except Exception as error:
+        print(f"At {theta}:", traceback.format_exc(), file=sys.stderr)
+        interrupted = isinstance(error, MemoryError | InterruptedError) or (
+            isinstance(error, OSError) and error.errno in _MACHINE_ERRORS
+        )
+        reason = str(error) if isinstance(error, EmupostError) else f"{type(error).__name__}: {error}"
+        return Run(
+            reason=" ".join(reason.split())[:500], seconds=time.perf_counter() - started, interrupted=interrupted
+        )
+    return Run(outputs, seconds=time.perf_counter() - started)
+
+
+def _checked(results: list[Outputs], bins: int) -> dict[str, np.ndarray]:
+    if "power" not in results[0]:
+        raise EmupostError(f"the outputs must include 'power', but are {list(results[0])}")
+    outputs = {}
+    for name in results[0]:
+        if name in RESERVED_NAMES or not re.match(IDENTIFIER_PATTERN, str(name)):
+            raise EmupostError(f"'{name}' cannot name an output: use letters, digits and '_', and no reserved word")
+        if any(np.iscomplexobj(result[name]) for result in results):
+            raise EmupostError(f"{name} is complex")
+        values = np.array([np.ma.filled(result[name], np.nan) for result in results], dtype=float)
+        if values.shape[1:] != (bins,) and (name == "power" or values.ndim > 1):
+            raise EmupostError(f"{name} has shape {values.shape[1:]}, but there are {bins} values of k")
+        if not np.isfinite(values).all():
+            raise EmupostError(f"{name} holds NaN or infinity")
+        outputs[name] = values
+    return outputs

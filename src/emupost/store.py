@@ -1,0 +1,131 @@
+"""Finished simulator runs, kept where Snakemake cannot delete them.
+
+Each simulator identity has a folder, and in it each set of redshifts that are simulated together has one.
+Those hold immutable shards that appear by atomic rename, so any number of jobs can write at once without locks.
+"""
+
+import logging
+import time
+import uuid
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emupost.digests import canonical_json, digest
+from emupost.files import FORMAT_VERSION, atomic, check_format, write_text
+from emupost.study.base import redshift_label
+
+SAVE_INTERVAL = 20  # seconds of finished work that a killed job can lose
+_OUTPUT = "output."
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One call of the simulator. Each output has shape (z,) or (z, k). A failed run has a reason instead."""
+
+    outputs: dict[str, np.ndarray] = field(default_factory=dict)
+    reason: str = ""
+    seconds: float = 0.0
+    interrupted: bool = False
+    """It was stopped from outside, and so says nothing about these parameter values."""
+
+
+class Shelf:
+    """The runs of one simulator at one set of redshifts. Points have their columns in the identity's order."""
+
+    def __init__(self, store: Path, identity: dict[str, Any], redshifts: list[float], retry: int = 0) -> None:
+        self._identity = identity
+        self._retry = retry
+        label = redshift_label(redshifts[0]) if len(redshifts) == 1 else "all"
+        self.folder = store / f"{identity['kind']}-{digest(identity)}" / f"z{label}"
+
+    def find(self, points: np.ndarray) -> list[Run | None]:
+        """The stored run for each point. A success wins over a failure, and the first stored over later ones."""
+        found: dict[bytes, Run | None] = dict.fromkeys(_keys(points))
+        for path in sorted(self.folder.glob("*.npz")):
+            for key, run in self._read(path, found):
+                if (known := found[key]) is None or (known.reason and not run.reason):
+                    found[key] = run
+        return [found[key] for key in _keys(points)]
+
+    def _read(self, path: Path, wanted: dict[bytes, Any]) -> list[tuple[bytes, Run]]:
+        try:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as shard:
+                check_format(int(shard["format"]), path)
+                rows = [(row, key) for row, key in enumerate(_keys(shard["theta"])) if key in wanted]
+                arrays = dict(shard) if rows else {}
+        except FileNotFoundError:  # another job has just set it aside
+            return []
+        except (zipfile.BadZipFile, EOFError, KeyError):
+            logger.warning("%s is damaged. It is set aside, and its runs will be made again.", path)
+            with suppress(FileNotFoundError):
+                path.rename(path.with_suffix(".damaged"))
+            return []
+        outputs = {name.removeprefix(_OUTPUT): array for name, array in arrays.items() if name.startswith(_OUTPUT)}
+        if not rows or (not outputs and arrays["retry"] < self._retry):
+            return []
+        reasons, seconds = arrays["reason"].tolist(), arrays["seconds"].tolist()
+        return [
+            (key, Run({name: array[row] for name, array in outputs.items()}, reasons[row], seconds[row]))
+            for row, key in rows
+        ]
+
+    def save(self, runs: list[tuple[np.ndarray, Run]]) -> None:
+        """Write one shard for each layout of outputs; failures have none."""
+        layouts = defaultdict(list)
+        for point, run in runs:
+            layouts[frozenset((name, array.shape) for name, array in run.outputs.items())].append((point, run))
+        if runs and not (label := self.folder.parent / "simulator.json").exists():
+            write_text(label, canonical_json(self._identity))
+        for layout, alike in layouts.items():
+            arrays: dict[str, Any] = {
+                "format": FORMAT_VERSION,
+                "retry": self._retry,
+                "theta": [point for point, _ in alike],
+                "reason": [run.reason for _, run in alike],
+                "seconds": [run.seconds for _, run in alike],
+            } | {_OUTPUT + name: [run.outputs[name] for _, run in alike] for name, _ in layout}
+            path = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:12]}.npz"
+            with atomic(path) as scratch, scratch.open("wb") as file:
+                np.savez(file, **arrays)
+
+    @contextmanager
+    def writer(self) -> Iterator["Writer"]:
+        writer = Writer(self)
+        try:
+            yield writer
+        finally:
+            writer.save()
+
+
+class Writer:
+    """Collects runs, so that quick ones share a shard and slow ones are saved at once."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        self._pending: list[tuple[np.ndarray, Run]] = []
+        self._saved_at = time.monotonic()
+
+    def add(self, point: np.ndarray, run: Run) -> None:
+        if not run.interrupted:
+            self._pending.append((point, run))
+
+    def save_if_due(self) -> None:
+        if self._pending and time.monotonic() - self._saved_at >= SAVE_INTERVAL:
+            self.save()
+
+    def save(self) -> None:
+        self._shelf.save(self._pending)
+        self._pending, self._saved_at = [], time.monotonic()
+
+
+def _keys(points: np.ndarray) -> list[bytes]:
+    return [point.tobytes() for point in points.astype("<f8") + 0.0]  # adding zero makes -0.0 into 0.0

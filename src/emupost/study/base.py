@@ -1,0 +1,84 @@
+"""What all sections of the study file share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
+
+from emupost.errors import suggest
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
+IDENTIFIER_PATTERN = r"^[A-Za-z][A-Za-z0-9_]{0,63}$"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                raise ValueError(f"unknown key '{key}'. {suggest(key, known)}")
+        return given
+
+
+def _increasing(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] >= pair[1]:
+        raise ValueError(f"expected [low, high] with low below high, got {list(pair)}")
+    return pair
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    seen = set()
+    for value in values:
+        if value in seen:
+            raise ValueError(f"{value} is listed twice")
+        seen.add(value)
+    return values
+
+
+def find_file(path: Path, info: ValidationInfo) -> Path:
+    """Relative paths start at the study file."""
+    path = (info.context or {}).get("folder", Path.cwd()) / path.expanduser()
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}. Relative paths start at the study file.")
+    return path.resolve()
+
+
+def redshift_label(z: float) -> str:
+    """A redshift as it appears in file names and tables."""
+    return f"{z:.15g}"
+
+
+Distinct = AfterValidator(_distinct)
+
+# Strict, so that YAML's `yes` or a quoted number is never taken for a number.
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+Count = Annotated[int, Field(strict=True, ge=1)]
+Seed = Annotated[int, Field(strict=True, ge=0, lt=2**32)]
+Range = Annotated[tuple[Number, Number], AfterValidator(_increasing)]
+Redshift = Annotated[Number, Field(ge=0)]
+Redshifts = Annotated[list[Redshift], Field(min_length=1), Distinct, AfterValidator(sorted)]
+Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+Names = Annotated[
+    list[Name],
+    Field(min_length=1),
+    Distinct,
+    BeforeValidator(
+        lambda names: [names] if isinstance(names, str) else names, json_schema_input_type=Name | list[Name]
+    ),
+]
+Identifier = Annotated[str, StringConstraints(pattern=IDENTIFIER_PATTERN)]
+File = Annotated[Path, AfterValidator(find_file)]

@@ -1,0 +1,91 @@
+"""From a YAML file to a `Study`, or to a message that says what is wrong with it."""
+
+import re
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from emupost.errors import EmupostError, suggest
+from emupost.study.base import IDENTIFIER_PATTERN, NAME_PATTERN
+from emupost.study.study import Study
+
+_PATTERN_RULES = {
+    NAME_PATTERN: "up to 64 letters, digits, '_' and '-', starting with a letter or digit",
+    IDENTIFIER_PATTERN: "up to 64 letters, digits and '_', starting with a letter",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, where plain YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# PyYAML follows YAML 1.1, which reads 1e-3 as text, 010 as eight and 1:30 as ninety.
+_FLOAT, _INT = "tag:yaml.org,2002:float", "tag:yaml.org,2002:int"
+_Loader.yaml_implicit_resolvers = {
+    first: [(tag, form) for tag, form in resolvers if tag not in (_INT, "tag:yaml.org,2002:timestamp")]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+_Loader.add_implicit_resolver(_FLOAT, re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$|[-+]\.\d+$"), "-+.0123456789")
+_Loader.add_implicit_resolver(_INT, re.compile(r"[-+]?\d+(_\d+)*$"), "-+0123456789")
+_Loader.add_constructor(_INT, lambda loader, node: int(node.value))
+
+
+def read_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
+    """Read and check a study file. `overrides` replace top-level keys."""
+    try:
+        with path.open("rb") as file:
+            content = yaml.load(file, _Loader)
+    except (OSError, yaml.YAMLError) as error:
+        raise EmupostError(f"{path} cannot be read as a study file: {error}") from None
+    if not isinstance(content, dict):
+        raise EmupostError(f"{path} is not a study file: it should hold keys such as 'name' and 'parameters'.")
+    content |= overrides or {}
+    try:
+        return Study.model_validate(content, context={"folder": path.absolute().parent})
+    except ValidationError as error:
+        problems = "\n".join(_describe(problem) for problem in error.errors())
+        raise EmupostError(f"{path} has mistakes:\n  " + problems.replace("\n", "\n  ")) from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    place, context = list(problem["loc"]), problem.get("ctx", {})
+    # pydantic adds the chosen member of a union to the path.
+    if place[:1] == ["simulator"]:
+        del place[1:2]
+    elif place[:1] == ["designs"]:
+        del place[2:3]
+    where = ".".join(str(part) for part in place if not str(part).startswith(("<", "[")))
+    match problem["type"]:
+        case "value_error":
+            message = str(context["error"])
+        case "missing":
+            message = "this is required"
+        case "union_tag_not_found":
+            message = "'kind' is required"
+        case "union_tag_invalid":
+            kinds = re.findall(r"'(.+?)'", context["expected_tags"])
+            message = f"unknown kind '{context['tag']}'. {suggest(context['tag'], kinds)}"
+        case "string_pattern_mismatch":
+            message = f"'{problem['input']}' is not a usable name: use {_PATTERN_RULES[context['pattern']]}"
+        case "string_type" if isinstance(problem["input"], int | float):
+            message = f"expected text, got {problem['input']}. Put it in quotes."
+        case "model_type" | "model_attributes_type" | "dict_type":
+            message = f"expected keys and values, as in {{key: value}}, got {problem['input']!r:.60}"
+        case "tuple_type":
+            message = f"expected [low, high], got {problem['input']!r:.60}"
+        case _:
+            message = f"{problem['msg']}, got {problem['input']!r:.60}"
+    return f"{where}: {message}" if where else message

@@ -1,0 +1,10 @@
+"""The `simulator` section: one module per kind."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from emupost.study.simulators.fast21cm import Fast21cmSpec
+from emupost.study.simulators.python import PythonSpec
+
+SimulatorSpec = Annotated[Fast21cmSpec | PythonSpec, Field(discriminator="kind")]

@@ -1,0 +1,1 @@
+"""Measuring an emulator against runs that it never saw."""

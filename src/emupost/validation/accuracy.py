@@ -1,0 +1,48 @@
+"""An emulator's accuracy (Schmit & Pritchard 2018, Eq. 24)."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from emupost.emulators.transforms import typical_size
+from emupost.files import read_netcdf, write_text
+from emupost.validation.error_model import variable_name
+
+NEAR_ZERO = 0.01
+
+
+def relative_errors(residuals: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """|residual / truth|, where no truth counts as less than 1% of its bin's typical size. Points come first."""
+    return np.abs(residuals) / np.maximum(np.abs(truth), NEAR_ZERO * typical_size(truth))
+
+
+def accuracy(residuals: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    errors = relative_errors(residuals, truth)
+    return {
+        "mse": float(np.mean(errors**2)),
+        "median_error": float(np.median(errors)),
+        "p95_error": float(np.percentile(errors, 95)),
+        "outlier_fraction": float(np.mean(errors > 1)),
+    }
+
+
+def write_accuracy(validations: list[Path], spectrum: Path, other_outputs: Path) -> None:
+    rows = []
+    for path in validations:
+        validation = read_netcdf(path)
+        for output in validation.attrs["outputs"].split():
+            for z in validation["z"].values:
+                at_z = validation.sel(z=z)
+                residuals, truth = (at_z[variable_name(quantity, output)].values for quantity in ("residuals", "truth"))
+                counts = {
+                    "training_runs": int(at_z["training_runs"]),
+                    "validation_runs": len(truth),
+                    "failed_runs": int(at_z["failed_runs"]),
+                }
+                figures = accuracy(residuals.reshape(len(truth), -1), truth.reshape(len(truth), -1))
+                rows.append({"emulator": path.stem, "output": output, "z": z} | figures | counts)
+    table = pd.DataFrame(rows)
+    is_power = table["output"] == "power"
+    write_text(spectrum, table[is_power].drop(columns="output").to_csv(index=False))
+    write_text(other_outputs, table[~is_power].to_csv(index=False))

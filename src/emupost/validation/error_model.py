@@ -1,0 +1,60 @@
+"""An emulator's bias and covariance (Grandon & Sellentin 2022, Eq. 4 and 5)."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from emupost.datasets import output_names
+from emupost.emulators.emulator import Emulator
+from emupost.emulators.training import split_runs
+from emupost.errors import EmupostError
+from emupost.files import write_netcdf
+from emupost.study.emulators import EmulatorSpec
+
+_FEWEST_RUNS = 3
+
+
+def bias_and_covariance(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From (run, bin) to (bin,) and (bin, bin)."""
+    return residuals.mean(axis=0), np.atleast_2d(np.cov(residuals, rowvar=False))
+
+
+def variable_name(quantity: str, output: str) -> str:
+    """`residuals` for the spectrum, `neutral_fraction.residuals` for another output."""
+    return quantity if output == "power" else f"{output}.{quantity}"
+
+
+def validate_emulator(
+    name: str, emulator: EmulatorSpec, seed: int, datasets: list[Path], models: list[Path], validation: Path
+) -> None:
+    runs, held_out = split_runs(emulator, seed, datasets)
+    complete = runs["ok"].all("z").values  # the covariance is joint, so a run needs every redshift
+    unseen = runs.isel(point=held_out & complete)
+    if unseen.sizes["point"] < _FEWEST_RUNS:
+        raise EmupostError(
+            f"emulators.{name} has {unseen.sizes['point']} finished validation runs that it was not trained on, and "
+            f"needs at least {_FEWEST_RUNS}. Give `validate` a larger design with a seed of its own, or a larger share."
+        )
+    trained = Emulator.load(models[0].parent)
+    result = unseen[["theta"]].drop_attrs(deep=False)
+    for output in output_names(runs):
+        truth = unseen[output]
+        residuals = truth.copy(data=trained.predict(unseen["theta"].values, output).values - truth.values)
+        bias, covariance = bias_and_covariance(residuals.values.reshape(len(residuals), -1))
+        dims, shape, unit = residuals.dims[1:], residuals.shape[1:], truth.attrs["units"]
+        quantities = {
+            "truth": truth,
+            "residuals": residuals,
+            "bias": (dims, bias.reshape(shape), truth.attrs),
+            "covariance": (
+                (*dims, *(f"{dim}2" for dim in dims)),
+                covariance.reshape(shape * 2),
+                {"units": unit and f"({unit})^2"},
+            ),
+        }
+        result = result.assign({variable_name(quantity, output): values for quantity, values in quantities.items()})
+    result = result.assign_coords(z2=runs["z"].values, k2=("k2", runs["k"].values, runs["k"].attrs))
+    result["training_runs"] = xr.DataArray(trained.training_runs, dims="z")
+    result["failed_runs"] = (~runs["ok"]).sum("point")
+    write_netcdf(result.assign_attrs(outputs=" ".join(output_names(runs))), validation, emulator=emulator, seed=seed)

@@ -1,0 +1,105 @@
+import os
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from emupost.errors import EmupostError
+from emupost.plan import ENDS, STORE, Plan
+from emupost.study.reading import read_study
+
+
+@contextmanager
+def plain_errors():
+    """Snakemake would bury the message in a traceback."""
+    try:
+        yield
+    except EmupostError as error:
+        sys.exit(f"Error: {error}")
+
+
+def study_file():
+    # Read from the file, not from `config`, into which Snakemake merges all the files that it is given.
+    given = workflow.config_settings.configfiles
+    if len(given) > 1:
+        raise EmupostError("One file is one study: give --configfile once.")
+    return Path(
+        given[0] if given else Path(workflow.current_basedir.get_path_or_uri(False)).parents[1] / "config/config.yaml"
+    )
+
+
+with plain_errors():
+    study = read_study(study_file(), workflow.config_settings.config)
+    plan = Plan(study)
+
+RESULTS = f"results/{study.name}"
+LOGS = f"logs/{study.name}"
+ENVIRONMENT = "../../envs/environment.yaml"
+STARTED = time.time()
+
+# Without its records in .snakemake/, Snakemake cannot see that the study was edited, and would keep stale results.
+# The first jobs depend on this file, so losing the records runs everything again, from the store.
+RECORDS = Path(".snakemake/emupost-records")
+if not RECORDS.exists():
+    RECORDS.parent.mkdir(exist_ok=True)
+    RECORDS.touch()
+
+
+wildcard_constraints:
+    design=r"[\w-]+",
+    emulator=r"[\w-]+",
+    observation=r"[\w-]+",
+    analysis=r"[\w-]+",
+    batch=r"\d+",
+
+
+def datasets(designs):
+    return expand(f"{RESULTS}/datasets/{{design}}.nc", design=designs)
+
+
+def models(emulator):
+    return expand(f"{RESULTS}/emulators/{emulator}/z{{z}}.nc", z=plan.redshifts)
+
+
+def chains(analyses):
+    return expand(f"{RESULTS}/chains/{{analysis}}.txt", analysis=analyses)
+
+
+def figure(name):
+    return [f"{RESULTS}/figures/{name}.{extension}" for extension in ("png", "pdf")]
+
+
+def design_sources(wildcards):
+    design = plan.designs[wildcards.design]
+    if design.kind == "posterior":
+        return chains([design.analysis])
+    return expand(f"{RESULTS}/designs/{{design}}.csv", design=plan.extended_designs(wildcards.design))
+
+
+def receipts(design):
+    return [f"{RESULTS}/batches/{design}/z{z}/{batch}.json" for z, batch in plan.batches(design)]
+
+
+def checks_before(wildcards):
+    """No design is simulated until the simulator has passed its checks."""
+    return [f"{RESULTS}/checks/effects.txt"] if ENDS in plan.designs and wildcards.design != ENDS else []
+
+
+def check_before_first_job():
+    from emupost.preflight import check_study
+
+    with plain_errors():
+        check_study(study, STORE)
+
+
+def print_results():
+    summary = Path(RESULTS, "summary.md")
+    if any(str(summary) in job.output for job in workflow.dag.jobs):
+        print(f"\n{summary.read_text(encoding='utf-8')}")
+    print(f"The results are in {os.path.abspath(RESULTS)}")
+
+
+def print_errors():
+    from emupost.jobs import failure_report
+
+    print(failure_report(Path(LOGS), since=STARTED), file=sys.stderr)

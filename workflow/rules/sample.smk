@@ -1,0 +1,38 @@
+rule sample_posterior:
+    input:
+        models=lambda w: models(study.analyses[w.analysis].emulator),
+        validation=lambda w: f"{RESULTS}/validation/{study.analyses[w.analysis].emulator}.nc",
+        observation=lambda w: f"{RESULTS}/observations/{study.analyses[w.analysis].observation}.nc",
+    output:
+        chain=f"{RESULTS}/chains/{{analysis}}.txt",
+        ranges=f"{RESULTS}/chains/{{analysis}}.ranges",
+        fit=f"{RESULTS}/chains/{{analysis}}.nc",
+    log:
+        f"{LOGS}/chains/{{analysis}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="inference.analysis.sample_analysis",
+        spec=lambda w: plan.sample(w.analysis),
+    message:
+        "Sampling {wildcards.analysis}"
+    script:
+        "../scripts/call.py"
+
+
+rule name_parameters:
+    input:
+        after=RECORDS,
+    output:
+        paramnames=f"{RESULTS}/chains/{{analysis}}.paramnames",
+    log:
+        f"{LOGS}/chains/{{analysis}}.paramnames.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="inference.chains.write_parameter_names",
+        spec=lambda w: plan.labels(),
+    message:
+        "Labelling the chain of {wildcards.analysis}"
+    script:
+        "../scripts/call.py"

@@ -1,0 +1,76 @@
+rule prepare_simulator:
+    input:
+        after=RECORDS,
+    output:
+        description=f"{RESULTS}/simulator.json",
+    log:
+        f"{LOGS}/simulator.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="simulation.prepare_simulator",
+        spec=lambda w: plan.prepare(),
+    message:
+        "Preparing the simulator"
+    script:
+        "../scripts/call.py"
+
+
+rule simulate_batch:
+    input:
+        description=rules.prepare_simulator.output.description,
+        points=rules.make_design.output.points,
+        after=checks_before,
+    output:
+        receipt=f"{RESULTS}/batches/{{design}}/z{{z}}/{{batch}}.json",
+    log:
+        f"{LOGS}/batches/{{design}}/z{{z}}/{{batch}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="simulation.simulate_batch",
+        spec=lambda w: plan.simulate(w.design, w.z, w.batch),
+    message:
+        "Simulating {wildcards.design} at z = {wildcards.z}, batch {wildcards.batch}"
+    script:
+        "../scripts/call.py"
+
+
+rule check_effects:
+    input:
+        description=rules.prepare_simulator.output.description,
+        points=f"{RESULTS}/designs/{ENDS}.csv",
+        after=lambda w: receipts(ENDS),
+    output:
+        verdict=f"{RESULTS}/checks/effects.txt",
+    log:
+        f"{LOGS}/checks/effects.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="effects.check_effects",
+        spec=lambda w: plan.effects(),
+    message:
+        "Checking that each parameter has an effect"
+    script:
+        "../scripts/call.py"
+
+
+rule gather_dataset:
+    input:
+        description=rules.prepare_simulator.output.description,
+        points=rules.make_design.output.points,
+        receipts=lambda w: receipts(w.design),
+    output:
+        dataset=f"{RESULTS}/datasets/{{design}}.nc",
+    log:
+        f"{LOGS}/datasets/{{design}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="datasets.gather_dataset",
+        spec=lambda w: plan.gather(w.design),
+    message:
+        "Gathering {wildcards.design}"
+    script:
+        "../scripts/call.py"

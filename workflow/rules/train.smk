@@ -1,0 +1,54 @@
+rule train_emulator:
+    input:
+        datasets=lambda w: datasets(study.emulators[w.emulator].train),
+    output:
+        model=f"{RESULTS}/emulators/{{emulator}}/z{{z}}.nc",
+    log:
+        f"{LOGS}/emulators/{{emulator}}/z{{z}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="emulators.training.train_emulator",
+        spec=lambda w: plan.train(w.emulator, w.z),
+    message:
+        "Training {wildcards.emulator} at z = {wildcards.z}"
+    script:
+        "../scripts/call.py"
+
+
+rule validate_emulator:
+    input:
+        datasets=lambda w: datasets(study.emulators[w.emulator].designs),
+        models=lambda w: models(w.emulator),
+    output:
+        validation=f"{RESULTS}/validation/{{emulator}}.nc",
+    log:
+        f"{LOGS}/validation/{{emulator}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="validation.error_model.validate_emulator",
+        spec=lambda w: plan.validate(w.emulator),
+    message:
+        "Validating {wildcards.emulator}"
+    script:
+        "../scripts/call.py"
+
+
+rule tabulate_accuracy:
+    input:
+        validations=expand(rules.validate_emulator.output, emulator=sorted(study.emulators)),
+    output:
+        spectrum=f"{RESULTS}/accuracy.csv",
+        other_outputs=f"{RESULTS}/accuracy_other_outputs.csv",
+    log:
+        f"{LOGS}/accuracy.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="validation.accuracy.write_accuracy",
+        spec=lambda w: plan.accuracy(),
+    message:
+        "Tabulating the emulators' accuracy"
+    script:
+        "../scripts/call.py"

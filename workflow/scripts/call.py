@@ -1,0 +1,10 @@
+"""Every rule is one library call: named inputs, named outputs and the keys of `params.spec` are its arguments."""
+
+from emupost.jobs import run_job
+
+run_job(
+    snakemake.params.call,
+    snakemake.params.spec,
+    files=dict(snakemake.input.items()) | dict(snakemake.output.items()),
+    log=snakemake.log[0],
+)
