@@ -21,7 +21,7 @@ class Plan:
     def __init__(self, study: Study) -> None:
         self.study = study
         self._unlabelled = [each.model_dump(exclude={"label", "allow_no_effect"}) for each in study.parameters]
-        self._key = digest(study.simulator.identity(study.parameters))
+        self.key = digest(study.simulator.identity(study.parameters))
         self.redshifts = {redshift_label(z): z for z in study.simulator.redshifts}
         self._groups = {
             redshift_label(group[0]) if len(group) == 1 else "all": group for group in study.simulator.redshift_groups()
@@ -75,7 +75,7 @@ class Plan:
     def _simulation(self, **slices: Any) -> str:
         simulator = self.study.simulator.model_dump(exclude={"batch_size", "max_failed_share"})
         return canonical_json(
-            {"simulator": simulator, "parameters": self._unlabelled, "store": STORE, "key": self._key} | slices
+            {"simulator": simulator, "parameters": self._unlabelled, "store": STORE, "key": self.key} | slices
         )
 
     def _downstream(self, **slices: Any) -> str:

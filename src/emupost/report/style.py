@@ -1,6 +1,6 @@
 """What all figures share."""
 
-from itertools import cycle, islice, product
+from itertools import cycle, islice
 from pathlib import Path
 
 import matplotlib
@@ -15,8 +15,8 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 
 
 def line_styles(count: int) -> list[tuple[str, str]]:
-    """(dashes, colour) for so many lines."""
-    return list(islice(cycle(product(["-", "--", ":"], COLOURS)), count))
+    """(dashes, colour) for so many lines. Both vary, so that lines which coincide can be seen."""
+    return list(islice(zip(cycle(["-", "--", "-."]), cycle(COLOURS)), count))
 
 
 def save_figure(figure: Figure, paths: list[Path], dpi: int) -> None:

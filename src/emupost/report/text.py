@@ -14,7 +14,13 @@ _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "|": r"\textbar{}",
     "\n": " ",
 }
-_MATHS = {char: "\\" + char for char in "%$#_{}"} | {"\\": r"\backslash ", "^": r"\wedge ", " ": r"\ ", "\n": r"\ "}
+_MATHS = {char: "\\" + char for char in "%$_{}"} | {
+    "#": r"\sharp ",
+    "\\": r"\backslash ",
+    "^": r"\wedge ",
+    " ": r"\ ",
+    "\n": r"\ ",
+}
 _EXPONENT = re.compile(r"\^(-?\d+)")
 
 

@@ -1,0 +1,121 @@
+"""A small study with a linear simulator, and a way to run studies as a user would."""
+
+import copy
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+import yaml
+
+from emupost.plan import Plan
+from emupost.simulation import Source
+from emupost.study.reading import read_study
+
+ROOT = Path(__file__).parents[1]
+K = [0.1, 0.2, 0.4, 0.8]
+
+# Every call leaves a line in calls.txt. `{fault}` is a statement that a test puts in the simulator's way.
+MODEL = """
+import os, signal, time
+import numpy as np
+
+def power(theta, z, k):
+    a, b = theta["a"], theta["b"]
+    with open("calls.txt", "a") as calls:
+        print(a, b, z, file=calls)
+    {fault}
+    return theta.get("offset", 10) + a * z / 8 + 4 * b * k
+"""
+
+STUDY = {
+    "name": "toy",
+    "simulator": {"kind": "python", "function": "model.py:power", "redshifts": [8], "k": K},
+    "parameters": [{"name": "a", "range": [0, 4]}, {"name": "b", "range": [-2, 2]}],
+    "designs": {"train": {"kind": "lhs", "size": 24}, "check": {"kind": "sobol", "size": 16}},
+    "emulators": {"net": {"train": "train", "validate": "check"}},
+    "observations": {"mock": {"truth": {"a": 2, "b": 0.5}, "noise": {"fraction": 0.02}}},
+    "analyses": {"fit": {"emulator": "net", "observation": "mock"}},
+}
+
+
+def linear_design_matrix(redshifts):
+    """The toy simulator is 10 + this matrix times (a, b), over the bins of each redshift in turn."""
+    return np.array([[z / 8, 4 * k] for z in redshifts for k in K])
+
+
+class Project:
+    def __init__(self, folder, study=STUDY):
+        self.folder = folder
+        self.study = copy.deepcopy(study)
+        self.write_model()
+
+    def write_model(self, fault="pass"):
+        (self.folder / "model.py").write_text(MODEL.format(fault=fault))
+
+    def set(self, changes):
+        """Change the study by dotted paths. None removes a key."""
+        for path, value in changes.items():
+            *parents, last = (int(part) if part.isdigit() else part for part in path.split("."))
+            place = self.study
+            for parent in parents:
+                place = place[parent]
+            if value is None:
+                del place[last]
+            else:
+                place[last] = copy.deepcopy(value)
+        return self
+
+    def write(self):
+        path = self.folder / "study.yaml"
+        path.write_text(yaml.safe_dump(self.study, sort_keys=False))
+        return path
+
+    def read(self):
+        return read_study(self.write())
+
+    def source(self):
+        study = self.read()
+        return Source(study.simulator, study.parameters, self.folder / "store", Plan(study).key)
+
+    def command(self, *arguments, file=None, cores=2):
+        where = ["--snakefile", ROOT / "Snakefile", "--directory", self.folder, "--configfile", file or self.write()]
+        return [sys.executable, "-m", "snakemake", *where, "--cores", str(cores), *arguments]
+
+    def run(self, *arguments, succeeds=True, environment=None, **options):
+        """Returns what was printed."""
+        done = subprocess.run(
+            self.command(*arguments, **options),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            env=os.environ | (environment or {}),
+        )
+        assert (done.returncode == 0) == succeeds, done.stdout[-5000:]
+        return done.stdout
+
+    def calls(self):
+        """The simulator's calls since this was last asked."""
+        log = self.folder / "calls.txt"
+        lines = log.read_text().splitlines() if log.exists() else []
+        log.unlink(missing_ok=True)
+        return [tuple(map(float, line.split())) for line in lines]
+
+    @property
+    def results(self):
+        return self.folder / "results" / self.study["name"]
+
+    def load(self, path):
+        return xr.load_dataset(self.results / path)
+
+    def summary(self, analysis):
+        return pd.read_csv(self.results / "summary.csv").set_index(["analysis", "parameter"]).loc[analysis]
+
+
+def jobs(printed):
+    """The messages of the jobs that ran, or that a dry run would run."""
+    return set(re.findall(r"^Job \d+: (.+)$", printed, re.MULTILINE))

@@ -1,0 +1,130 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from sklearn.neural_network import MLPRegressor
+
+from emupost import EmupostError, load_emulator
+from emupost.datasets import assemble
+from emupost.emulators.training import split_runs, train_emulator
+from emupost.emulators.transforms import OutputMap, typical_size
+from emupost.files import write_netcdf
+from emupost.simulators import Description
+from emupost.store import Run
+from emupost.study.emulators import EmulatorSpec
+from emupost.study.parameters import Parameter
+from emupost.validation.accuracy import accuracy
+
+PARAMETERS = [Parameter(name="a", range=(1, 3)), Parameter(name="b", range=(-1, 1))]
+K = np.array([0.1, 0.3, 1.0])
+
+
+def spectrum(theta, z):
+    return theta[..., :1] * K ** theta[..., 1:] * z
+
+
+def draw(size, seed):
+    return np.random.default_rng(seed).uniform([1, -1], [3, 1], (size, 2))
+
+
+def write_dataset(path, theta):
+    runs = {(z,): [Run({"power": spectrum(row, z)[None], "mean": row[1:] * z}) for row in theta] for z in (8.0, 9.0)}
+    description = Description(k=K.tolist(), k_unit="1/Mpc", units={"power": "mK^2"})
+    write_netcdf(assemble(theta, runs, PARAMETERS, description), path)
+    return path
+
+
+def train(folder, redshifts=(8.0, 9.0), seed=1, **options):
+    spec = EmulatorSpec(train="train", validate="check", **options)
+    dataset = write_dataset(folder / "train.nc", draw(60, seed=0))
+    for z in redshifts:
+        train_emulator("net", spec, PARAMETERS, seed, z, [dataset], folder / f"net/z{z:g}.nc")
+    return folder / "net"
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("emulator"))
+
+
+def test_predictions_match_the_simulator_on_fresh_points(saved):
+    theta, emulator = draw(200, seed=1), load_emulator(saved)
+    power = emulator.predict(theta)
+    assert power.dims == ("point", "z", "k")
+    assert (power.attrs["units"], power.k.attrs["units"]) == ("mK^2", "1/Mpc")
+    assert np.percentile(abs(power.sel(z=9) / spectrum(theta, 9) - 1), 95) < 0.01
+    assert np.percentile(abs(emulator.predict(theta, "mean").sel(z=8) - 8 * theta[:, 1]), 95) < 0.05
+
+
+def test_arrays_mappings_and_data_frames_agree(saved):
+    emulator = load_emulator(saved)
+    expected = emulator.predict([[2, 0.5], [2, -0.5]])
+    assert emulator.predict({"b": [0.5, -0.5], "a": 2}).equals(expected)
+    assert emulator.predict(pd.DataFrame({"b": [0.5, -0.5], "a": [2, 2]})).equals(expected)
+    np.testing.assert_allclose(emulator.predict([2, 0.5]), expected[:1])
+
+
+@pytest.mark.parametrize(
+    ("theta", "message"),
+    [
+        ([[2, 0], [3.001, 0]], r"Point 1 has a = 3.001, outside the training range \[1.0, 3.0\]"),
+        ([2, np.nan], "b = nan"),
+        ([2, 0, 0], r"Expected shape \(points, 2\)"),
+        ({"a": 2}, "Give a value for b"),
+        ({"a": 2, "B": 0}, "Did you mean 'b'"),
+    ],
+)
+def test_bad_points_are_refused(saved, theta, message):
+    with pytest.raises(EmupostError, match=message):
+        load_emulator(saved).predict(theta)
+
+
+def test_a_half_retrained_emulator_is_refused(saved, tmp_path):
+    shutil.copytree(saved, tmp_path / "net")
+    with pytest.raises(EmupostError, match="only partly trained"):
+        load_emulator(train(tmp_path, redshifts=[8.0], seed=2))
+
+
+def test_the_paper_model_is_scikit_learns_network_as_documented(tmp_path):
+    from emupost.digests import seed_from
+
+    theta, fresh = draw(60, seed=0), draw(20, seed=1)
+    target = np.log(spectrum(theta, 8.0) + 1e-8)
+    network = MLPRegressor(
+        hidden_layer_sizes=(30, 30),
+        activation="logistic",
+        solver="lbfgs",
+        max_iter=10_000,
+        tol=1e-9,
+        random_state=seed_from(1, "train", 8.0, "power"),
+    ).fit(theta - [2, 0], (target - target.mean(axis=0)) / target.std(axis=0))
+    expected = np.exp(network.predict(fresh - [2, 0]) * target.std(axis=0) + target.mean(axis=0))
+    np.testing.assert_allclose(load_emulator(train(tmp_path, model="paper")).predict(fresh).sel(z=8), expected, 2e-3)
+
+
+@pytest.mark.parametrize("validate", ["check", 0.25])
+def test_training_and_validation_never_share_a_point(tmp_path, validate):
+    points = draw(30, seed=0)
+    parts = {"one": points[:12], "two": points[8:20], "check": points[15:]}
+    spec = EmulatorSpec(train=["one", "two"], validate=validate)
+    runs, held_out = split_runs(spec, 1, [write_dataset(tmp_path / f"{name}.nc", parts[name]) for name in spec.designs])
+    np.testing.assert_array_equal(runs.theta, points[: len(held_out)])
+    assert held_out.tolist() == [False] * 20 + [True] * 10 if validate == "check" else held_out.sum() == 5
+
+
+@given(arrays(float, (6, 3), elements=st.floats(-1e3, 1e3, width=32) | st.just(0)))
+def test_the_output_scale_can_be_undone(y):
+    scale = OutputMap.standardising(y, log=(y >= 0).all(axis=0), shift=0.02 * typical_size(y))
+    np.testing.assert_allclose(scale(scale.targets(y)), y, atol=1e-9 * np.abs(y).max() + 1e-15)
+
+
+def test_accuracy_is_the_papers_mean_squared_relative_error_and_finite_at_zero():
+    truth = np.array([[10.0, 0], [10, 0], [0, 0]])
+    residuals = np.array([[1.0, 0], [-20, 0], [0.05, 0]])
+    figures = accuracy(residuals, truth)
+    assert figures["mse"] == pytest.approx((0.1**2 + 2**2 + 0.5**2) / 6)
+    assert figures["outlier_fraction"] == 1 / 6

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from helpers import linear_design_matrix
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from emupost import EmupostError
+from emupost.inference.ensemble import _autocorrelation_times, sample
+from emupost.inference.likelihood import Likelihood
+
+
+@given(seed=st.integers(0, 1000), bands=st.integers(1, 8), scale=st.sampled_from([1e-12, 1, 1e9]))
+def test_the_likelihood_is_a_gaussian_with_the_bias_removed_and_the_covariances_added(seed, bands, scale):
+    rng = np.random.default_rng(seed)
+    matrix, data, residuals = (scale * rng.normal(size=shape) for shape in [(2, bands), bands, (5, bands)])
+    noise, theta = np.diag(rng.uniform(1, 2, bands)) * scale**2, rng.normal(size=(3, 2))
+    for given_residuals, bias, extra in [(None, 0, 0), (residuals, residuals.mean(axis=0), np.cov(residuals.T))]:
+        expected = [stats.multivariate_normal(mean - bias, noise + extra).logpdf(data) for mean in theta @ matrix]
+        np.testing.assert_allclose(Likelihood(lambda t: t @ matrix, data, noise, given_residuals)(theta), expected)
+
+
+def test_a_biased_emulator_misses_the_truth_unless_its_error_is_propagated(project):
+    """The emulator's saved output scale is raised by 5%, and the workflow validates and samples it as it is."""
+    project.set({"analyses.naive": {"emulator": "net", "observation": "mock", "emulator_error": "ignore"}})
+    project.run("train")
+    model = project.load("emulators/net/z8.nc")
+    model["power.outputs.mean"] += 0.05
+    model.to_netcdf(project.results / "emulators/net/z8.nc")
+    project.run("results/toy/summary.csv")
+
+    def offsets(analysis):
+        summary = project.summary(analysis)
+        return abs(summary["median"] - [2, 0.5]) / (0.5 * (summary.upper - summary.lower))
+
+    assert offsets("naive").max() > 2.5
+    assert offsets("fit").max() < 0.3
+    exact_sigma = np.linalg.norm(np.linalg.pinv(linear_design_matrix([8]) / 0.26), axis=1)
+    assert ((project.summary("fit").upper - project.summary("fit").lower) / 2 < 1.3 * exact_sigma).all()
+
+
+def test_separate_modes_get_their_shares():
+    modes = [
+        (0.85, stats.multivariate_normal([0.2] * 3, 0.02**2)),
+        (0.15, stats.multivariate_normal([0.8] * 3, 0.01**2)),
+    ]
+    chain = sample(lambda x: np.logaddexp(*(np.log(share) + mode.logpdf(x) for share, mode in modes)), 3, seed=1)
+    far = chain.samples[:, 0] > 0.5
+    assert far.mean() == pytest.approx(0.15, abs=0.015)
+    assert chain.samples[far].std(axis=0) == pytest.approx(0.01, rel=0.06)
+    assert chain.steps >= 50 * chain.autocorrelation_time
+    assert chain.effective_samples.min() >= 10_000
+
+
+def test_a_tiny_posterior_at_the_edge_of_the_prior_is_found():
+    chain = sample(lambda x: -0.5 * (((x - [0, 0.3]) / 1e-6) ** 2).sum(axis=1), 2, seed=1)
+    assert stats.kstest(chain.samples[:, 0], stats.halfnorm(scale=1e-6).cdf).statistic < 0.02
+    assert stats.kstest(chain.samples[:, 1], stats.norm(0.3, 1e-6).cdf).statistic < 0.02
+
+
+def test_the_chain_depends_on_its_seed_alone():
+    def chain(seed):
+        np.random.seed(None)  # noqa: NPY002
+        return sample(lambda x: -50 * (x[:, 0] - 0.5) ** 2, 1, seed=seed).samples
+
+    np.testing.assert_array_equal(chain(1), chain(1))
+    assert not np.array_equal(chain(1), chain(2))
+
+
+def test_a_chain_that_cannot_converge_fails_with_advice():
+    with pytest.raises(EmupostError, match=r"has not converged.*Raise its max_steps"):
+        sample(lambda x: -0.5 * ((np.hypot(*(x - 0.5).T) - 0.4) / 1e-4) ** 2, 2, seed=1, max_steps=600)
+
+
+def test_walkers_stuck_in_different_modes_do_not_count_as_converged():
+    stuck = np.random.default_rng(0).normal(size=(2000, 32, 1)) + 10 * (np.arange(32) < 4)[:, None]
+    assert _autocorrelation_times(stuck) > 2000 / 50

@@ -1,0 +1,126 @@
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT, STUDY, Project
+from hypothesis import given
+from hypothesis import strategies as st
+
+from emupost import EmupostError
+from emupost.plan import Plan
+from emupost.study.reading import read_study
+from emupost.study.reference import generated_files
+
+MISTAKES = [
+    ({"sede": 1}, "unknown key 'sede'. Did you mean 'seed'?"),
+    ({"designs.train.sise": 3}, "designs.train: unknown key 'sise'. Did you mean 'size'?"),
+    ({"designs.train.kind": "lsh"}, "Did you mean 'lhs'?"),
+    ({"designs.train.size": True}, "designs.train.size: Input should be a valid integer"),
+    ({"designs.train.size": 10**7}, "less than or equal to 1000000"),
+    ({"designs.big": {"kind": "grid", "points_per_axis": 2000}}, "4,000,000 points"),
+    ({"designs.train.extends": "train"}, "cycle: designs.train needs designs.train"),
+    (
+        {"designs.train": {"kind": "posterior", "analysis": "fit", "size": 9}},
+        "analyses.fit needs emulators.net needs designs.train needs analyses.fit",
+    ),
+    ({"name": "../up"}, "not a usable name"),
+    ({"name": "store"}, "Choose another name"),
+    ({"parameters.0.range": [4, 0]}, "low below high"),
+    ({"parameters.0.scale": "log"}, "must be above zero"),
+    ({"parameters.1.name": "a"}, "two have the name 'a'"),
+    ({"simulator.settings": {"a": 1}}, "a is a free parameter too"),
+    ({"simulator.function": "absent.py:power"}, "there is no file"),
+    ({"simulator.redshifts": [8, 8.0]}, "listed twice"),
+    ({"simulator.k": [0.2, 0.1]}, "must increase"),
+    ({"emulators.net.validate": "train"}, "cannot validate too"),
+    ({"emulators.net.validate": 1.5}, "emulators.net.validate: Input should be less than 1"),
+    ({"observations.mock.truth.a": 5}, "a = 5 is outside its range [0, 4]"),
+    ({"observations.mock.truth.b": None}, "give a value for 'b'"),
+    ({"observations.mock.noise": {}}, "give an instrument, a fraction or both"),
+    ({"analyses.fit.redshifts": [9]}, "z = 9 is not simulated"),
+    ({"analyses.fit_1": STUDY["analyses"]["fit"]}, "getdist would read its chain as part of 'fit'"),
+    ({"analyses.Fit": STUDY["analyses"]["fit"]}, "differ only in case"),
+]
+
+
+@pytest.mark.parametrize(("change", "message"), MISTAKES)
+def test_a_mistake_is_named(project, change, message):
+    with pytest.raises(EmupostError) as error:
+        project.set(change).read()
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("seed: 1\nseed: 2", "given twice"), ("a: [", "line 1"), ("", "not a study file")]
+)
+def test_bad_yaml_is_named(tmp_path, text, message):
+    (tmp_path / "study.yaml").write_text(text)
+    with pytest.raises(EmupostError, match=message):
+        read_study(tmp_path / "study.yaml")
+
+
+def test_numbers_are_read_as_people_write_them(project):
+    path = project.write()
+    path.write_text(path.read_text().replace("fraction: 0.02", "fraction: 1e-3").replace("size: 24", "size: 010"))
+    study = read_study(path)
+    assert study.observations["mock"].noise.fraction == 0.001
+    assert study.designs["train"].size == 10
+
+
+def _paths(node, prefix=""):
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
+        yield f"{prefix}{key}"
+        yield from _paths(value, f"{prefix}{key}.")
+
+
+ANYTHING = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=5) | st.integers(), inner, max_size=3),
+    max_leaves=4,
+)
+
+
+@pytest.mark.parametrize("section", STUDY)
+@given(data=st.data(), value=ANYTHING)
+def test_any_edit_gives_a_plan_or_a_message(tmp_path_factory, section, data, value):
+    path = data.draw(st.sampled_from([path for path in _paths(STUDY) if path.startswith(section)]))
+    project = Project(tmp_path_factory.mktemp("edit")).set({path: value})
+    try:
+        assert Plan(project.read()).designs
+    except EmupostError as error:
+        assert "study.yaml has mistakes" in str(error)
+
+
+def test_the_store_key_follows_what_determines_a_run(project):
+    def key():
+        return Plan(project.read()).key
+
+    (project.folder / "helper.py").write_text("x = 1")
+    (project.folder / "table.dat").write_text("1")
+    project.write_model(fault="import helper")
+    project.set({"simulator.depends_on": ["table.dat"], "simulator.settings": {"offset": 10}})
+    keys = [key()]
+    project.set({"name": "other", "seed": 5, "simulator.batch_size": 2, "simulator.settings.offset": 10.0})
+    project.set({"simulator.redshifts": [8, 9], "parameters": STUDY["parameters"][::-1]})
+    assert key() == keys[0]
+    for file in ("helper.py", "table.dat"):
+        (project.folder / file).write_text("2")
+        keys.append(key())
+    for change in ({"simulator.seed": 2}, {"simulator.version": "2"}, {"simulator.k": [1]}):
+        project.set(change)
+        keys.append(key())
+    assert len(set(keys)) == len(keys)
+
+
+def test_the_schema_and_reference_are_current():
+    for name, text in generated_files().items():
+        assert (ROOT / "config" / name).read_text() == text, "run: python -m emupost.study.reference config"
+
+
+def test_planning_imports_nothing_heavy():
+    script = (
+        "import sys, pathlib; from emupost.plan import Plan; from emupost.study.reading import read_study;"
+        "Plan(read_study(pathlib.Path('config/config.yaml'))).designs;"
+        "assert not {'numpy', 'snakemake'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)

@@ -1,0 +1,142 @@
+"""Whole studies on a `python` simulator, run through Snakemake."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from getdist import loadMCSamples
+from helpers import ROOT, Project, linear_design_matrix
+
+import emupost
+
+pytestmark = pytest.mark.xdist_group("workflow")
+
+TWO_REDSHIFTS = {"simulator.redshifts": [8, 12], "designs.train.size": 60, "observations.mock.scatter": True}
+
+
+@pytest.fixture(scope="module")
+def linear(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("linear")).set(TWO_REDSHIFTS)
+    project.set(
+        {
+            "designs.near": {"kind": "posterior", "analysis": "fit", "size": 30},
+            "analyses.high": {"emulator": "net", "observation": "mock", "redshifts": [12]},
+        }
+    )
+    project.printed = project.run()
+    return project
+
+
+@pytest.mark.parametrize(("analysis", "redshifts"), [("fit", [8, 12]), ("high", [12])])
+def test_a_linear_simulator_gives_the_closed_form_posterior(linear, analysis, redshifts):
+    mock = linear.load("observations/mock.nc")
+    mock = mock.isel(band=mock.z.isin(redshifts))
+    matrix = linear_design_matrix(redshifts) / mock.sigma.values[:, None]
+    covariance = np.linalg.inv(matrix.T @ matrix)
+    mean, chi2, *_ = np.linalg.lstsq(matrix, (mock.power.values - 10) / mock.sigma.values)
+    sigma = np.sqrt(np.diag(covariance))
+
+    summary = linear.summary(analysis)
+    for column, offset in [("lower", -0.9945), ("median", 0), ("upper", 0.9945)]:
+        assert np.abs((summary[column] - mean) / sigma - offset).max() < 0.06
+    assert (summary.ess >= 10_000).all()
+    assert (summary.bins == 4 * len(redshifts)).all()
+    assert summary.chi2.iloc[0] == pytest.approx(chi2[0], abs=0.1)
+    chain = loadMCSamples(str(linear.results / "chains" / analysis), no_cache=True)
+    assert chain.getParamNames().list() == ["a", "b"]
+    assert np.abs((chain.cov() - covariance) / np.outer(sigma, sigma)).max() < 0.06
+
+
+def test_a_run_ends_with_the_table_and_the_folder(linear):
+    assert (linear.results / "summary.md").read_text() in linear.printed
+    assert f"The results are in {linear.results}" in linear.printed
+    for figure in ("corner", "corner_fit", "fit_high"):
+        assert (linear.results / f"figures/{figure}.png").read_bytes().startswith(b"\x89PNG")
+        assert (linear.results / f"figures/{figure}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_design_can_be_drawn_from_a_posterior(linear):
+    near, summary = pd.read_csv(linear.results / "designs/near.csv"), linear.summary("fit")
+    assert len(near) == 30
+    assert (abs(near - summary["median"]) < 2.5 * (summary.upper - summary.lower)).all(axis=None)
+    assert linear.load("datasets/near.nc").ok.all()
+
+
+def test_validation_is_the_mean_and_covariance_of_unseen_errors(linear):
+    check, validation = linear.load("datasets/check.nc"), linear.load("validation/net.nc")
+    errors = (emupost.load_emulator(linear.results / "emulators/net").predict(check.theta) - check.power).values
+    np.testing.assert_allclose(validation.bias, errors.mean(axis=0))
+    centred = errors - errors.mean(axis=0)
+    np.testing.assert_allclose(validation.covariance, np.einsum("pzk,pyl->zkyl", centred, centred) / 15)
+    accuracy = pd.read_csv(linear.results / "accuracy.csv")
+    np.testing.assert_allclose(accuracy.mse, ((errors / check.power.values) ** 2).mean(axis=(0, 2)))
+
+
+def test_every_netcdf_file_says_what_made_it(linear):
+    for path in linear.results.rglob("*.nc"):
+        assert {"format_version", "settings", "versions"} <= set(linear.load(path).attrs), path
+
+
+def test_the_same_seed_gives_the_same_chain_on_one_core_and_two(linear, project):
+    project.set(TWO_REDSHIFTS).run("sample", cores=1)
+    assert (project.results / "chains/fit.txt").read_bytes() == (linear.results / "chains/fit.txt").read_bytes()
+
+
+def test_failed_runs_are_recorded_left_out_and_counted(project):
+    project.write_model(fault="assert a < 3.75, 'too hot'; b = np.nan if b < -1.85 else b")
+    project.set({"simulator.max_failed_share": 0.3, "designs.check.size": 7})
+    printed = project.run()
+    train = project.load("datasets/train.nc").sel(z=8)
+    a, b = train.theta.values.T
+    np.testing.assert_array_equal(train.ok, (a < 3.75) & (b >= -1.85))
+    assert set(train.reason.values[a >= 3.75]) == {"AssertionError: too hot"}
+    assert "power holds NaN or infinity" in printed
+    assert np.isnan(train.power[~train.ok]).all()
+    assert f"train: {int((~train.ok).sum())} of 24 points failed" in (project.results / "summary.md").read_text()
+    assert pd.read_csv(project.results / "accuracy.csv").training_runs[0] == train.ok.sum()
+    assert project.summary("fit")["median"].values == pytest.approx([2, 0.5], abs=0.03)
+    assert "validation runs are too few" in printed
+
+
+def test_too_many_failures_stop_the_study_with_the_reasons(project):
+    project.write_model(fault="assert a < 2.5, 'too hot'")
+    last_words = project.run("simulate", succeeds=False).rpartition("\nError: ")[2]
+    assert "AssertionError: too hot (as at a = " in last_words
+    assert "max_failed_share" in last_words
+
+
+def test_a_parameter_without_effect_is_an_error_unless_allowed(project):
+    project.write_model(fault="b = 0")
+    assert "both ends of the range of 'b'," in project.run("simulate", succeeds=False)
+    assert len(project.calls()) < 16
+    project.set({"parameters.1.allow_no_effect": True}).run("simulate")
+
+
+def test_a_parameter_that_matters_only_away_from_the_centre_is_accepted(project):
+    project.write_model(fault="b = b * (abs(a - 2) > 0.5)")
+    project.run("results/toy/checks/effects.txt")
+    assert len(project.calls()) > 4
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"analyses.fit.emulator": "nett"}, "Did you mean 'net'?"),
+        ({"observations.mock.k_range": [2, 3]}, "no bin lies in it"),
+        ({"parameters.0.label": r"\input{x}"}, "the label of a"),
+        ({"observations.mock.noise.instrument": "HERA331"}, "units: {power: mK^2}"),
+    ],
+)
+def test_a_mistake_stops_the_study_before_its_first_job(project, change, message):
+    printed = project.set(change).run(succeeds=False)
+    assert message in printed
+    assert "Traceback" not in printed
+    assert not project.results.exists()
+
+
+def test_the_python_example_runs(project):
+    project.study["name"] = "power-law"
+    project.run("sample", file=ROOT / "config/examples/python.yaml")
+    assert project.load("chains/both.nc").constraint.sel(percentile=50).values == pytest.approx([200, 0.3], rel=0.02)
+    emulator = emupost.load_emulator(project.results / "emulators/network")
+    predicted = emulator.predict({"amplitude": 90, "slope": 0}, "variance")
+    assert predicted.sel(z=8).item() == pytest.approx(60, rel=0.03)
