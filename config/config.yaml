@@ -16,10 +16,12 @@ parameters:
 
 designs:
   lhs100: {kind: lhs, size: 100}
+  lhs1000: {kind: lhs, size: 1000}
   check: {kind: lhs, size: 50}
 
 emulators:
   ann100: {train: lhs100, validate: check}
+  ann1000: {train: lhs1000, validate: check}
 
 observations:
   hera331:
@@ -28,7 +30,13 @@ observations:
     k_range: [0.15, 1.0]
 
 analyses:
-  z8: {emulator: ann100, observation: hera331, redshifts: [8]}
-  z9: {emulator: ann100, observation: hera331, redshifts: [9]}
-  joint: {emulator: ann100, observation: hera331}
-  joint_naive: {emulator: ann100, observation: hera331, emulator_error: ignore}
+  z8: {emulator: ann1000, observation: hera331, redshifts: [8]}
+  z9: {emulator: ann1000, observation: hera331, redshifts: [9]}
+  joint: {emulator: ann1000, observation: hera331}
+  joint_naive: {emulator: ann1000, observation: hera331, emulator_error: ignore}
+  z8_ann100: {emulator: ann100, observation: hera331, redshifts: [8]}
+  z9_ann100: {emulator: ann100, observation: hera331, redshifts: [9]}
+  joint_ann100: {emulator: ann100, observation: hera331}
+
+figures:
+  overlay: [z8, z9, joint, joint_ann100]

@@ -116,6 +116,14 @@ class Project:
         return pd.read_csv(self.results / "summary.csv").set_index(["analysis", "parameter"]).loc[analysis]
 
 
+def small_box(folder):
+    """The default study, in a box that 21cmFAST fills in a moment."""
+    project = Project(folder, yaml.safe_load((ROOT / "config/config.yaml").read_text()))
+    return project.set(
+        {"simulator.settings.BOX_LEN": 64, "simulator.settings.HII_DIM": 32, "simulator.settings.DIM": 64}
+    )
+
+
 def jobs(printed):
     """The messages of the jobs that ran, or that a dry run would run."""
     return set(re.findall(r"^Job \d+: (.+)$", printed, re.MULTILINE))

@@ -3,8 +3,7 @@
 import numpy as np
 import py21cmfast as p21
 import pytest
-import yaml
-from helpers import ROOT, Project
+from helpers import small_box
 
 from emupost import EmupostError, load_emulator
 from emupost.simulators import build_simulator
@@ -12,13 +11,11 @@ from emupost.simulators.fast21cm.spectrum import SpectrumEstimator
 
 pytestmark = [pytest.mark.xdist_group("21cmfast"), pytest.mark.filterwarnings("ignore:Your model")]
 
-DEFAULT = yaml.safe_load((ROOT / "config/config.yaml").read_text())
-SMALL_BOX = {"simulator.settings.BOX_LEN": 64, "simulator.settings.HII_DIM": 32, "simulator.settings.DIM": 64}
 FIDUCIAL = {"HII_EFF_FACTOR": 30, "R_BUBBLE_MAX": 15, "ION_Tvir_MIN": 4.477}
 
 
 def simulator(folder, changes=None):
-    study = Project(folder, DEFAULT).set(SMALL_BOX | (changes or {})).read()
+    study = small_box(folder).set({"simulator.engine": "stock"} | (changes or {})).read()
     return build_simulator(study.simulator, study.parameters, folder / "store")
 
 
@@ -29,15 +26,17 @@ def run_at_8(tmp_path_factory):
 
 
 def test_the_whole_workflow(tmp_path):
-    project = Project(tmp_path, DEFAULT).set(SMALL_BOX)
-    project.set(
+    project = small_box(tmp_path)
+    printed = project.set(
         {
             "simulator.redshifts": [8, 9],
+            "figures": None,
             "designs": {"lhs100": {"kind": "lhs", "size": 50}, "check": {"kind": "lhs", "size": 20}},
             "emulators": {"ann100": {"train": "lhs100", "validate": "check"}},
             "analyses": {"joint": {"emulator": "ann100", "observation": "hera331"}},
         }
     ).run()
+    assert "At z = 9 the fast engine matches 21cmFAST" in printed
     summary = project.summary("joint")
     assert ((summary.lower < [30, 15, 4.477]) & (summary.upper > [30, 15, 4.477])).all()
     assert summary.upper.log10_T_vir - summary.lower.log10_T_vir < 0.75  # the prior's is 0.88
@@ -53,7 +52,7 @@ def test_the_whole_workflow(tmp_path):
 
 
 def test_a_run_equals_run_coeval_with_the_velocity_gradient(run_at_8, tmp_path):
-    settings = DEFAULT["simulator"]["settings"] | {"BOX_LEN": 64, "HII_DIM": 32, "DIM": 64}
+    settings = small_box(tmp_path).study["simulator"]["settings"]
     inputs = p21.InputParameters.from_template("const-zeta", random_seed=1, M_MIN_in_Mass=False, **settings, **FIDUCIAL)
     (box,) = p21.run_coeval(inputs=inputs, out_redshifts=[8.0], write=False, cache=p21.OutputCache(tmp_path))
     estimator, run = SpectrumEstimator(32, 64), run_at_8()

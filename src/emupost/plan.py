@@ -14,7 +14,9 @@ from emupost.study.designs import Design, LatinHypercube, Points, count_points
 from emupost.study.study import Study
 
 STORE = Path("results/store")
-ENDS = "_ends"  # users' names cannot start with an underscore
+# Designs that the workflow adds. Users' names cannot start with an underscore.
+ENDS = "_ends"
+ENGINE_POINTS = "_engine"
 
 
 class Plan:
@@ -44,6 +46,8 @@ class Plan:
             for end in each.range
         ]:
             designs[ENDS] = Points(kind="points", points=ends)
+        if self.study.simulator.needs_engine_check(self.study.parameters):
+            designs[ENGINE_POINTS] = LatinHypercube(kind="lhs", size=4, seed=0)
         return designs
 
     def truth_design(self, observation: str) -> str:
@@ -90,6 +94,9 @@ class Plan:
 
     def effects(self) -> str:
         return self._simulation(checked=[each.name for each in self.study.parameters if not each.allow_no_effect])
+
+    def engine(self, z: str) -> str:
+        return self._simulation(z=self.redshifts[z])
 
     def simulate(self, design: str, group: str, batch: str) -> str:
         return self._simulation(redshifts=self._groups[group], batch=(int(batch), self._batch_count(design)))

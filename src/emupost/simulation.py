@@ -1,6 +1,7 @@
 """Getting runs: from the store where it has them, from the simulator where it does not."""
 
 import json
+import logging
 from contextlib import closing
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from emupost.simulators.worker import Worker
 from emupost.store import Run, Shelf
 from emupost.study.parameters import Parameter
 from emupost.study.simulators import SimulatorSpec
+
+logger = logging.getLogger(__name__)
 
 
 class Source:
@@ -63,6 +66,8 @@ def prepare_simulator(
     """Make what all points share, and record what the outputs will be."""
     built = build_simulator(simulator, parameters, store)
     described = built.describe()
+    if described.note:
+        logger.info(described.note)
     built.prepare()
     write_text(description, described.model_dump_json(indent=1))
 

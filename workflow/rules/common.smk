@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from emupost.errors import EmupostError
-from emupost.plan import ENDS, STORE, Plan
+from emupost.plan import ENDS, ENGINE_POINTS, STORE, Plan
 from emupost.study.reading import read_study
 
 
@@ -83,6 +83,10 @@ def receipts(design):
 def checks_before(wildcards):
     """No design is simulated until the simulator has passed its checks."""
     return [f"{RESULTS}/checks/effects.txt"] if ENDS in plan.designs and wildcards.design != ENDS else []
+
+
+def engine_checks():
+    return expand(f"{RESULTS}/checks/engine_z{{z}}.json", z=plan.redshifts) if ENGINE_POINTS in plan.designs else []
 
 
 def check_before_first_job():

@@ -56,11 +56,31 @@ rule check_effects:
         "../scripts/call.py"
 
 
+rule check_engine:
+    input:
+        description=rules.prepare_simulator.output.description,
+        points=f"{RESULTS}/designs/{ENGINE_POINTS}.csv",
+    output:
+        verdict=f"{RESULTS}/checks/engine_z{{z}}.json",
+    log:
+        f"{LOGS}/checks/engine_z{{z}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="simulators.fast21cm.engine_check.check_engine",
+        spec=lambda w: plan.engine(w.z),
+    message:
+        "Comparing the fast engine with 21cmFAST at z = {wildcards.z}"
+    script:
+        "../scripts/call.py"
+
+
 rule gather_dataset:
     input:
         description=rules.prepare_simulator.output.description,
         points=rules.make_design.output.points,
         receipts=lambda w: receipts(w.design),
+        after=engine_checks(),
     output:
         dataset=f"{RESULTS}/datasets/{{design}}.nc",
     log:

@@ -32,7 +32,7 @@ class InputMap:
         x = np.log(theta, out=theta.copy(), where=self.log)
         for column in self.step_width.nonzero()[0]:
             origin, width = self.step_origin[column], self.step_width[column]
-            x[:, column] = origin + width * (np.floor((x[:, column] - origin) / width) + 0.5)
+            x[:, column] = origin + width * (np.floor(np.maximum(x[:, column] - origin, 0) / width) + 0.5)
         return (x - self.low) * (2 / (self.high - self.low)) - 1
 
 

@@ -29,6 +29,8 @@ class Description(BaseModel):
     """H0, Om0 and Ob0, where the simulator has fixed ones."""
     steps: dict[str, tuple[float, float]] = {}
     """For an input that acts only through the number of steps `first * ratio ** i` below it: (first, ratio)."""
+    note: str = ""
+    """Shown to the user when the simulator is prepared."""
 
 
 class Simulator(Protocol):

@@ -8,6 +8,7 @@ import attrs
 import py21cmfast as p21
 
 from emupost.errors import EmupostError, suggest
+from emupost.simulators.fast21cm.excursion import CELL_RADIUS
 from emupost.study.parameters import Parameter
 from emupost.study.simulators.fast21cm import Fast21cmSpec
 
@@ -24,9 +25,18 @@ def make_inputs(spec: Fast21cmSpec, theta: Mapping[str, float]) -> p21.InputPara
     defaults = {"M_MIN_in_Mass": False}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Your model .* uses the EPS")  # as the paper's model does
-        return p21.InputParameters.from_template(
+        inputs = p21.InputParameters.from_template(
             "const-zeta", random_seed=spec.seed, **(defaults | spec.settings), **theta
         )
+        # Given a mean free path below its first filter radius, 21cmFAST ionises nothing at all.
+        least = least_radius(inputs) * (1 + 1e-6)
+        return inputs if least <= inputs.astro_params.R_BUBBLE_MAX else inputs.evolve_input_structs(R_BUBBLE_MAX=least)
+
+
+def least_radius(inputs: p21.InputParameters) -> float:
+    """The first filter radius, in Mpc."""
+    box = inputs.simulation_options
+    return max(inputs.astro_params.R_BUBBLE_MIN, CELL_RADIUS * box.BOX_LEN / box.HII_DIM)
 
 
 def check_inputs(spec: Fast21cmSpec, parameters: list[Parameter]) -> p21.InputParameters:

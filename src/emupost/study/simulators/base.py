@@ -77,6 +77,10 @@ class BaseSimulatorSpec(Section):
         """The sets of redshifts that are simulated in one call."""
         return [self.redshifts] if self.evolves_together() else [[z] for z in self.redshifts]
 
+    def needs_engine_check(self, parameters: list[Parameter]) -> bool:
+        """Whether emupost replaces part of the simulator, and so must compare itself with the original."""
+        return False
+
     def default_batch_size(self, points: int, parameters: list[Parameter]) -> int:
         # With an unknown cost, let both the jobs and their number grow as the square root of the work.
         return math.ceil(3 * math.sqrt(points * len(self.redshift_groups())))

@@ -1,0 +1,83 @@
+"""What the benchmarks share."""
+
+import sys
+import time
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import psutil
+import yaml
+
+from emupost.parameters import Space
+from emupost.simulators import build_simulator
+from emupost.study.study import Study
+
+ROOT = Path(__file__).parents[1]
+STORE = ROOT / "results/store"  # fields and runs are kept from one benchmark to the next
+DEFAULT = yaml.safe_load((ROOT / "config/config.yaml").read_text())
+
+warnings.filterwarnings("ignore", "Resolution is likely too low")
+
+
+@dataclass
+class Figure:
+    what: str
+    value: float
+    against: str = ""
+    baseline: float = float("nan")
+
+    def __str__(self):
+        line = f"{self.what:<66} {self.value:>10.4g}"
+        if self.against:
+            line += f"   {self.against}: {self.baseline:.4g} ({self.baseline / self.value:.3g} x)"
+        return line
+
+
+def reionisation(**simulator):
+    """The default study, with these keys of its simulator replaced and `settings` merged."""
+    settings = DEFAULT["simulator"]["settings"] | simulator.pop("settings", {})
+    section = DEFAULT["simulator"] | simulator | {"settings": settings}
+    return Study.model_validate(DEFAULT | {"simulator": section, "analyses": {}, "figures": {}})
+
+
+def simulator_of(study):
+    simulator = build_simulator(study.simulator, study.parameters, STORE)
+    simulator.prepare()
+    return simulator
+
+
+def draw(study, size, rng):
+    """Random points over the prior, as the simulator takes them."""
+    space = Space(study.parameters)
+    inputs = [each.input for each in study.parameters]
+    return [dict(zip(inputs, row, strict=True)) for row in space.design_points(rng.random((size, len(space)))).tolist()]
+
+
+def mean_seconds(function, arguments):
+    function(arguments[0])
+    started = time.perf_counter()
+    for argument in arguments:
+        function(argument)
+    return (time.perf_counter() - started) / len(arguments)
+
+
+def run_workflow(study, folder, *arguments):
+    """The seconds that Snakemake took on two cores, and the most memory that any one process held, in GB."""
+    (folder / "study.yaml").write_text(yaml.safe_dump(study))
+    where = ["--snakefile", ROOT / "Snakefile", "--directory", folder, "--configfile", folder / "study.yaml"]
+    started, memory = time.perf_counter(), [0]
+    with (folder / "printed.txt").open("w") as printed:
+        process = psutil.Popen(
+            [sys.executable, "-m", "snakemake", *where, "--cores", "2", *arguments], stdout=printed, stderr=printed
+        )
+        while process.poll() is None:
+            try:
+                memory += [each.memory_info().rss for each in [process, *process.children(recursive=True)]]
+            except psutil.NoSuchProcess:
+                continue
+            time.sleep(0.2)
+    if process.returncode:
+        raise RuntimeError((folder / "printed.txt").read_text()[-3000:])
+    return time.perf_counter() - started, np.max(memory) / 1e9
