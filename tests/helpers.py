@@ -3,20 +3,24 @@
 import copy
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import xarray as xr
 import yaml
 
 from emupost.plan import Plan
 from emupost.simulation import Source
-from emupost.study.reading import read_study
+from emupost.simulators import build_simulator
+from emupost.study.reading import load_yaml, read_study
 
 ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("EMUPOST_DATA", ROOT.parent / "shared/data"))  # docs/observations.md says what goes here
 K = [0.1, 0.2, 0.4, 0.8]
 
 # Every call leaves a line in calls.txt. `{fault}` is a statement that a test puts in the simulator's way.
@@ -78,9 +82,13 @@ class Project:
     def read(self):
         return read_study(self.write())
 
+    def simulator(self):
+        study = self.read()
+        return build_simulator(study.simulator, study.parameters, self.folder / "store")
+
     def source(self):
         study = self.read()
-        return Source(study.simulator, study.parameters, self.folder / "store", Plan(study).key)
+        return Source(study.simulator, study.parameters, self.folder / "store", Plan(study, self.folder).key)
 
     def command(self, *arguments, file=None, cores=2):
         where = ["--snakefile", ROOT / "Snakefile", "--directory", self.folder, "--configfile", file or self.write()]
@@ -93,7 +101,7 @@ class Project:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            env=os.environ | (environment or {}),
+            env=os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"} | (environment or {}),
         )
         assert (done.returncode == 0) == succeeds, done.stdout[-5000:]
         return done.stdout
@@ -116,12 +124,25 @@ class Project:
         return pd.read_csv(self.results / "summary.csv").set_index(["analysis", "parameter"]).loc[analysis]
 
 
+def example(folder, name):
+    """A copy of one of the example studies, with the files beside it."""
+    shutil.copytree(ROOT / "config/examples", folder, dirs_exist_ok=True)
+    return Project(folder, load_yaml(folder / f"{name}.yaml"))
+
+
 def small_box(folder):
     """The default study, in a box that 21cmFAST fills in a moment."""
     project = Project(folder, yaml.safe_load((ROOT / "config/config.yaml").read_text()))
     return project.set(
         {"simulator.settings.BOX_LEN": 64, "simulator.settings.HII_DIM": 32, "simulator.settings.DIM": 64}
     )
+
+
+def published(name):
+    """A folder of third-party data, which is not part of this repository."""
+    if not (DATA / name).is_dir():
+        pytest.skip(f"{name} is not in EMUPOST_DATA")
+    return DATA / name
 
 
 def jobs(printed):

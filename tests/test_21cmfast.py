@@ -6,7 +6,6 @@ import pytest
 from helpers import small_box
 
 from emupost import EmupostError, load_emulator
-from emupost.simulators import build_simulator
 from emupost.simulators.fast21cm.spectrum import SpectrumEstimator
 
 pytestmark = [pytest.mark.xdist_group("21cmfast"), pytest.mark.filterwarnings("ignore:Your model")]
@@ -15,8 +14,7 @@ FIDUCIAL = {"HII_EFF_FACTOR": 30, "R_BUBBLE_MAX": 15, "ION_Tvir_MIN": 4.477}
 
 
 def simulator(folder, changes=None):
-    study = small_box(folder).set({"simulator.engine": "stock"} | (changes or {})).read()
-    return build_simulator(study.simulator, study.parameters, folder / "store")
+    return small_box(folder).set({"simulator.engine": "stock"} | (changes or {})).simulator()
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +81,8 @@ def test_the_mean_free_path_acts_in_the_declared_steps(run_at_8, tmp_path):
         ({"simulator.settings.MINIMIZE_MEMORY": "false"}, "takes true or false"),
         ({"simulator.settings.N_THREADS": 2}, "remove N_THREADS"),
         ({"parameters.1.range": [2, 30]}, "R_BUBBLE_MAX is > BOX_LEN/3"),
+        ({"simulator.settings.M_TURN": 8}, "Did you mean 'M_TURN_STELLAR_FEEDBACK'"),
+        ({"simulator.template": "Park2019"}, "Did you mean 'Park19'"),
         ({"parameters.0.input": "HMF"}, "HMF cannot be free"),
     ],
 )

@@ -111,9 +111,12 @@ def test_training_and_validation_never_share_a_point(tmp_path, validate):
     points = draw(30, seed=0)
     parts = {"one": points[:12], "two": points[8:20], "check": points[15:]}
     spec = EmulatorSpec(train=["one", "two"], validate=validate)
-    runs, held_out = split_runs(spec, 1, [write_dataset(tmp_path / f"{name}.nc", parts[name]) for name in spec.designs])
-    np.testing.assert_array_equal(runs.theta, points[: len(held_out)])
-    assert held_out.tolist() == [False] * 20 + [True] * 10 if validate == "check" else held_out.sum() == 5
+    training, validation = split_runs(
+        spec, 1, [write_dataset(tmp_path / f"{name}.nc", parts[name]) for name in spec.designs]
+    )
+    together = np.concatenate([training.theta, validation.theta])
+    assert sorted(together.tolist()) == sorted(points[: len(together)].tolist())
+    assert (training.sizes["point"], validation.sizes["point"]) == ((20, 10) if validate == "check" else (15, 5))
 
 
 @given(arrays(float, (6, 3), elements=st.floats(-1e3, 1e3, width=32) | st.just(0)))

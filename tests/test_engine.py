@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import Project, small_box
+from helpers import small_box
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,8 +19,11 @@ pytestmark = pytest.mark.xdist_group("engine")
 def engines(tmp_path_factory):
     folder = tmp_path_factory.mktemp("engines")
     box = {"simulator.settings.HII_DIM": 45, "simulator.settings.DIM": 90, "parameters.1.range": [0.5, 20]}
-    studies = [small_box(folder).set(box | {"simulator.engine": engine}).read() for engine in ("auto", "stock")]
-    return [build_simulator(study.simulator, study.parameters, folder).start([7.5]) for study in studies]
+    box |= {"simulator.redshifts": [7.5], "analyses": None, "figures": None}
+    return [
+        small_box(folder).set(box | {"simulator.engine": engine}).simulator().start([7.5])
+        for engine in ("auto", "stock")
+    ]
 
 
 @given(zeta=st.floats(5, 100), mean_free_path=st.floats(0.5, 20), log_t_vir=st.floats(4, 6))
@@ -54,7 +57,7 @@ def test_anything_unlisted_runs_on_stock_and_is_stored_apart(tmp_path, change, r
 
 
 def test_a_disagreement_stops_the_study_before_training(tmp_path):
-    project: Project = small_box(tmp_path).set({"simulator.redshifts": [9]})
+    project = small_box(tmp_path)
     study = project.read()
     job = {"simulator": study.simulator, "parameters": study.parameters, "store": tmp_path, "key": Plan(study).key}
     prepare_simulator(**job, description=tmp_path / "simulator.json")

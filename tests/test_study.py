@@ -23,7 +23,7 @@ MISTAKES = [
         {"designs.train": {"kind": "posterior", "analysis": "fit", "size": 9}},
         "analyses.fit needs emulators.net needs designs.train needs analyses.fit",
     ),
-    ({"name": "../up"}, "not a usable name"),
+    ({"name": "../up"}, "is not usable: give up to 64 letters"),
     ({"name": "store"}, "Choose another name"),
     ({"parameters.0.range": [4, 0]}, "low below high"),
     ({"parameters.0.scale": "log"}, "must be above zero"),
@@ -37,7 +37,6 @@ MISTAKES = [
     ({"observations.mock.truth.a": 5}, "a = 5 is outside its range [0, 4]"),
     ({"observations.mock.truth.b": None}, "give a value for 'b'"),
     ({"observations.mock.noise": {}}, "give an instrument, a fraction or both"),
-    ({"analyses.fit.redshifts": [9]}, "z = 9 is not simulated"),
     ({"analyses.fit_1": STUDY["analyses"]["fit"]}, "getdist would read its chain as part of 'fit'"),
     ({"analyses.Fit": STUDY["analyses"]["fit"]}, "differ only in case"),
 ]

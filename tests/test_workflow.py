@@ -121,6 +121,7 @@ def test_a_parameter_that_matters_only_away_from_the_centre_is_accepted(project)
     ("change", "message"),
     [
         ({"analyses.fit.emulator": "nett"}, "Did you mean 'net'?"),
+        ({"analyses.fit.redshifts": [9]}, "z = 9 is not simulated"),
         ({"observations.mock.k_range": [2, 3]}, "no bin lies in it"),
         ({"parameters.0.label": r"\input{x}"}, "the label of a"),
         ({"observations.mock.noise.instrument": "HERA331"}, "units: {power: mK^2}"),

@@ -6,16 +6,17 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from emupost.designs import read_design
 from emupost.errors import EmupostError
-from emupost.files import write_netcdf
+from emupost.files import read_netcdf, write_netcdf, write_text
 from emupost.parameters import Space
 from emupost.simulation import Source, read_description
 from emupost.simulators import Description
-from emupost.simulators.worker import RESERVED_NAMES
 from emupost.store import Run
+from emupost.study.outputs import RESERVED_NAMES
 from emupost.study.parameters import Parameter
 from emupost.study.simulators import SimulatorSpec
 
@@ -37,21 +38,43 @@ def gather_dataset(
     theta = read_design(points)
     runs = _collect(Source(simulator, parameters, store, key), theta, receipts)
     gathered = assemble(theta, runs, parameters, read_description(description))
-    failed = int((~gathered["ok"]).any("z").sum())
-    if failed:
-        report = f"{failed} of {len(theta)} points of {title} failed:\n{failure_list(gathered, Space(parameters))}"
-        if failed > max_failed_share * len(theta) or "power" not in gathered:
-            raise EmupostError(
-                f"{report}\nFix the simulator or narrow the ranges. To go on without some of a design's points, "
-                "raise simulator.max_failed_share. To try them again, raise simulator.retry by one."
-            )
-        logger.warning(report)
+    remedy = (
+        "Fix the simulator or narrow the ranges. To go on without some of a design's points, raise "
+        "simulator.max_failed_share. To try them again, raise simulator.retry by one."
+    )
+    check_failures(gathered, Space(parameters), title, max_failed_share, remedy)
     write_netcdf(gathered, dataset, simulator=simulator.identity(parameters), parameters=parameters)
+
+
+def check_failures(dataset: xr.Dataset, space: Space, title: str, max_failed_share: float, remedy: str) -> None:
+    failed = (~dataset["ok"]).any("z").values
+    if failed.any():
+        report = f"{failed.sum()} of {len(failed)} points of {title} failed:\n{_failure_list(dataset, space)}"
+        if failed.mean() > max_failed_share or failed.all():
+            raise EmupostError(f"{report}\n{remedy}")
+        logger.warning(report)
+
+
+def write_failures(datasets: list[Path], table: Path) -> None:
+    """Every failed run, with its parameters and reason."""
+    frames = []
+    for path in datasets:
+        dataset = read_netcdf(path)
+        point, at = np.nonzero(~dataset["ok"].values)
+        where = {
+            "design": path.stem,
+            "point": point,
+            "z": dataset["z"].values[at],
+            "reason": dataset["reason"].values[point, at],
+        }
+        theta = pd.DataFrame(dataset["theta"].values[point], columns=dataset["parameter"].values)
+        frames.append(pd.concat([pd.DataFrame(where), theta], axis=1))
+    write_text(table, pd.concat(frames).to_csv(index=False))
 
 
 def _collect(source: Source, theta: np.ndarray, receipts: list[Path]) -> dict[tuple[float, ...], list[Run]]:
     """For each set of redshifts, the run at each point."""
-    found = {tuple(group): source.find(theta, group) for group in source.spec.redshift_groups()}
+    found = {tuple(group): source.find(theta, group) for group in source.groups()}
     stale = []
     for path in receipts:
         receipt = json.loads(path.read_bytes())
@@ -89,10 +112,8 @@ def assemble(
             reason[row, columns], seconds[row, columns] = run.reason, run.seconds / len(group)
             for name, values in run.outputs.items():
                 outputs[name][row, columns] = values
-    return new_dataset(theta, redshifts, outputs, parameters, description).assign(
-        ok=(("point", "z"), reason == ""),
-        reason=(("point", "z"), reason),
-        seconds=(("point", "z"), seconds, {"long_name": "time taken by the simulator"}),
+    return new_dataset(theta, redshifts, outputs, reason, parameters, description).assign(
+        seconds=(("point", "z"), seconds, {"long_name": "time taken by the simulator"})
     )
 
 
@@ -100,6 +121,7 @@ def new_dataset(
     theta: np.ndarray,
     redshifts: list[float],
     outputs: dict[str, np.ndarray],
+    reason: np.ndarray,
     parameters: list[Parameter],
     description: Description,
 ) -> xr.Dataset:
@@ -108,7 +130,12 @@ def new_dataset(
         for name, values in outputs.items()
     }
     return xr.Dataset(
-        {"theta": (("point", "parameter"), theta), **variables},
+        {
+            "theta": (("point", "parameter"), theta),
+            **variables,
+            "ok": (("point", "z"), reason == ""),
+            "reason": (("point", "z"), reason),
+        },
         coords={
             "parameter": [parameter.name for parameter in parameters],
             "parameter_units": ("parameter", [parameter.unit for parameter in parameters]),
@@ -128,12 +155,12 @@ def output_names(dataset: xr.Dataset) -> list[str]:
     return ["power", *sorted(set(map(str, dataset.data_vars)) - RESERVED_NAMES - {"power"})]
 
 
-def failure_list(dataset: xr.Dataset, space: Space, most: int = 5) -> str:
+def _failure_list(dataset: xr.Dataset, space: Space, most: int = 5) -> str:
     """The commonest reasons, each with an example."""
     places = defaultdict(list)
     reasons = dataset["reason"].values
     for row, column in np.argwhere(~dataset["ok"].values):
-        places[reasons[row, column]].append((row, column))
+        places[reasons[row, column].partition("; see ")[0]].append((row, column))
     lines = [
         f"  {len(found)} x {reason} (as at {space.describe(dataset['theta'].values[found[0][0]])}, "
         f"z = {dataset['z'].values[found[0][1]]:g})"

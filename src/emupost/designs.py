@@ -10,7 +10,7 @@ import numpy as np
 from emupost.errors import EmupostError
 from emupost.files import write_text
 from emupost.parameters import Space
-from emupost.study.designs import Design, Grid, LatinHypercube, Points, Posterior, Random, Sobol
+from emupost.study.designs import Design, Grid, LatinHypercube, Points, Posterior, Random, Sobol, TableDesign
 from emupost.study.parameters import Parameter
 
 # Simulation jobs import this module to read their points, so the slow imports wait until they are needed.
@@ -54,6 +54,12 @@ def _points(design: Points, space: Space, sources: list[Path]) -> np.ndarray:
     return space.stack(design.points)
 
 
+def _table(design: TableDesign, space: Space, sources: list[Path]) -> np.ndarray:
+    from emupost.run_tables import read_runs
+
+    return read_runs(design, space).theta
+
+
 def _posterior(design: Posterior, space: Space, sources: list[Path]) -> np.ndarray:
     from emupost.inference.chains import read_samples
 
@@ -72,6 +78,7 @@ _KINDS: dict[str, Callable[[Any, Space, list[Path]], np.ndarray]] = {
     "random": _random,
     "sobol": _sobol,
     "points": _points,
+    "table": _table,
     "posterior": _posterior,
 }
 
@@ -79,8 +86,12 @@ _KINDS: dict[str, Callable[[Any, Space, list[Path]], np.ndarray]] = {
 def write_design(design: Design, parameters: list[Parameter], sources: list[Path], points: Path) -> None:
     """`sources` are the files that the design builds on: the designs that it extends, or a chain."""
     space = Space(parameters)
-    rows = [map(repr, row) for row in _KINDS[design.kind](design, space, sources).tolist()]
-    write_text(points, "".join(",".join(row) + "\n" for row in [space.names, *rows]))
+    write_points(_KINDS[design.kind](design, space, sources), space, points)
+
+
+def write_points(theta: np.ndarray, space: Space, path: Path) -> None:
+    rows = [map(repr, row) for row in theta.tolist()]
+    write_text(path, "".join(",".join(row) + "\n" for row in [space.names, *rows]))
 
 
 def read_design(path: Path) -> np.ndarray:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from pathlib import Path
 
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 
@@ -19,6 +20,20 @@ def digest(value: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def digests_of_files_in(section: object) -> list[str]:
+    """Of every file that a part of the study names. Timestamps would miss a file replaced by an older one."""
+    if isinstance(section, Path):
+        return [file_digest(section)]
+    parts = (
+        dict(section).items()
+        if isinstance(section, BaseModel | dict)
+        else enumerate(section)
+        if isinstance(section, list)
+        else ()
+    )
+    return [found for _, part in sorted(parts, key=lambda item: item[0]) for found in digests_of_files_in(part)]
 
 
 def seed_from(*parts: object) -> int:

@@ -48,7 +48,7 @@ def check_effects(
 
 
 def _same_outputs(source: Source, pair: np.ndarray, bins: int) -> bool:
-    for redshifts in source.spec.redshift_groups():
+    for redshifts in source.groups():
         low, high = source.get(pair, redshifts, bins, "ends of the ranges")
         if low.reason or high.reason:  # a failure at an edge proves nothing, and must not stop the study
             return False

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 1
-_CODES = ("emupost", "numpy", "scipy", "scikit-learn", "emcee", "21cmFAST", "21cmSense")
+_CODES = ("emupost", "numpy", "scipy", "scikit-learn", "emcee", "camb", "21cmFAST", "21cmSense")
 
 
 @contextmanager

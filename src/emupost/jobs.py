@@ -26,7 +26,7 @@ def run_job(function: str, spec: str, files: Mapping[str, object], log: str) -> 
     # A scheduler's SIGTERM should unwind the stack, so that finished runs are saved.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
     arguments = json.loads(spec) | dict(files)
-    for name in ("after", "code"):  # these only tell Snakemake when to run the job
+    for name in ("after", "code", "digests"):  # these only tell Snakemake when to run the job
         arguments.pop(name, None)
     try:
         validate_call(pkgutil.resolve_name(f"emupost.{function}"))(**arguments)

@@ -8,10 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from emupost.digests import canonical_json, digest, file_digest, seed_from
+from emupost.digests import canonical_json, digest, digests_of_files_in, file_digest, seed_from
+from emupost.errors import EmupostError
 from emupost.study.base import redshift_label
-from emupost.study.designs import Design, LatinHypercube, Points, count_points
+from emupost.study.designs import Design, LatinHypercube, Points, TableDesign, count_points
+from emupost.study.observations import RunReference
+from emupost.study.simulators import SimulatorSpec
 from emupost.study.study import Study
+from emupost.surveying import survey_table
 
 STORE = Path("results/store")
 # Designs that the workflow adds. Users' names cannot start with an underscore.
@@ -20,14 +24,55 @@ ENGINE_POINTS = "_engine"
 
 
 class Plan:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, cache: Path = Path(".snakemake/emupost")) -> None:
         self.study = study
         self._unlabelled = [each.model_dump(exclude={"label", "allow_no_effect"}) for each in study.parameters]
-        self.key = digest(study.simulator.identity(study.parameters))
-        self.redshifts = {redshift_label(z): z for z in study.simulator.redshifts}
-        self._groups = {
-            redshift_label(group[0]) if len(group) == 1 else "all": group for group in study.simulator.redshift_groups()
+        self._tables = {
+            name: survey_table(design, study.parameters, cache)
+            for name, design in study.designs.items()
+            if isinstance(design, TableDesign)
         }
+        self.finished = {name: survey for name, survey in self._tables.items() if survey.outputs}
+        if not study.simulator and (waiting := sorted(study.designs.keys() - self.finished.keys())):
+            raise EmupostError(
+                f"designs.{waiting[0]} is to be simulated, but the study has no simulator. Add one. A table of "
+                "finished runs needs the columns z, k and power, or a pattern for them under `columns`."
+            )
+        redshifts = (study.simulator or next(iter(self.finished.values()))).redshifts
+        self.redshifts = {redshift_label(z): z for z in redshifts}
+        self._check_references()
+
+    def _check_references(self) -> None:
+        """Those that need the tables to have been read."""
+        for name, analysis in self.study.analyses.items():
+            for z in set(analysis.redshifts or ()) - set(self.redshifts.values()):
+                raise EmupostError(
+                    f"analyses.{name}.redshifts: z = {z:g} is not simulated. Choose from {', '.join(self.redshifts)}."
+                )
+        for name, mock in self.study.observations.items():
+            if mock.from_run and mock.from_run.row >= (size := self.size(mock.from_run.design)):
+                raise EmupostError(f"observations.{name}.from_run: the rows of that design run from 0 to {size - 1}.")
+
+    @property
+    def simulator(self) -> SimulatorSpec:
+        assert self.study.simulator, "only the jobs that simulate ask for it"
+        return self.study.simulator
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.simulator.identity(self.study.parameters))
+
+    @cached_property
+    def _groups(self) -> dict[str, list[float]]:
+        groups = self.simulator.redshift_groups(self.study.parameters)
+        return {redshift_label(group[0]) if len(group) == 1 else "all": group for group in groups}
+
+    def size(self, design: str) -> int:
+        return count_points(self.designs[design], len(self.study.parameters)) or self._tables[design].size
+
+    def _withheld(self, emulator: str) -> list[RunReference]:
+        runs = [mock.from_run for _, mock in sorted(self.study.observations.items()) if mock.from_run]
+        return [run for run in runs if run.design in self.study.emulators[emulator].designs]
 
     @cached_property
     def designs(self) -> dict[str, Design]:
@@ -37,7 +82,10 @@ class Plan:
             for name, design in self.study.designs.items()
         }
         for name, mock in self.study.observations.items():
-            designs[self.truth_design(name)] = Points(kind="points", points=[mock.truth])
+            if mock.truth:
+                designs[self.truth_design(name)] = Points(kind="points", points=[mock.truth])
+        if designs.keys() == self.finished.keys():
+            return designs
         centre = {each.name: each.at(0.5) for each in self.study.parameters}
         if ends := [
             centre | {each.name: end}
@@ -46,13 +94,14 @@ class Plan:
             for end in each.range
         ]:
             designs[ENDS] = Points(kind="points", points=ends)
-        if self.study.simulator.needs_engine_check(self.study.parameters):
+        if self.simulator.needs_engine_check(self.study.parameters):
             designs[ENGINE_POINTS] = LatinHypercube(kind="lhs", size=4, seed=0)
         return designs
 
     def truth_design(self, observation: str) -> str:
         """Named by its values, so that mocks with one truth share a run."""
-        return f"_truth_{digest(self.study.observations[observation].truth)[:10]}"
+        mock = self.study.observations[observation]
+        return mock.from_run.design if mock.from_run else f"_truth_{digest(mock.truth)[:10]}"
 
     def extended_designs(self, name: str) -> list[str]:
         design = self.designs[name]
@@ -61,7 +110,7 @@ class Plan:
         return []
 
     def _batch_count(self, design: str) -> int:
-        simulator, size = self.study.simulator, count_points(self.designs[design], len(self.study.parameters))
+        simulator, size = self.simulator, self.size(design)
         return math.ceil(size / (simulator.batch_size or simulator.default_batch_size(size, self.study.parameters)))
 
     def batches(self, design: str) -> list[tuple[str, int]]:
@@ -77,7 +126,7 @@ class Plan:
         return digest([file_digest(path) for path in sorted(Path(__file__).parent.rglob("*.py"))])
 
     def _simulation(self, **slices: Any) -> str:
-        simulator = self.study.simulator.model_dump(exclude={"batch_size", "max_failed_share"})
+        simulator = self.simulator.model_dump(exclude={"batch_size", "max_failed_share"})
         return canonical_json(
             {"simulator": simulator, "parameters": self._unlabelled, "store": STORE, "key": self.key} | slices
         )
@@ -87,7 +136,15 @@ class Plan:
         return canonical_json({"code": self._code} | slices)
 
     def design(self, name: str) -> str:
-        return canonical_json({"design": self.designs[name], "parameters": self._unlabelled})
+        return canonical_json(self._design(name))
+
+    def _design(self, name: str) -> dict[str, Any]:
+        design = self.designs[name]
+        return {"design": design, "parameters": self._unlabelled, "digests": digests_of_files_in(design)}
+
+    def import_runs(self, name: str) -> str:
+        k = [] if self.study.simulator else next(iter(self.finished.values())).k
+        return canonical_json(self._design(name) | {"name": name, "redshifts": list(self.redshifts.values()), "k": k})
 
     def prepare(self) -> str:
         return self._simulation()
@@ -103,19 +160,26 @@ class Plan:
 
     def gather(self, design: str) -> str:
         if design in self.study.designs:
-            return self._simulation(title=f"designs.{design}", max_failed_share=self.study.simulator.max_failed_share)
+            return self._simulation(title=f"designs.{design}", max_failed_share=self.simulator.max_failed_share)
         return self._simulation(title="a mock's truth", max_failed_share=0)
 
     def train(self, name: str, z: str) -> str:
         emulator, seed = self.study.emulators[name], self.study.seed
         return self._downstream(
-            name=name, emulator=emulator, parameters=self._unlabelled, seed=seed, z=self.redshifts[z]
+            name=name,
+            emulator=emulator,
+            parameters=self._unlabelled,
+            seed=seed,
+            z=self.redshifts[z],
+            withheld=self._withheld(name),
         )
 
     def validate(self, name: str) -> str:
-        return self._downstream(name=name, emulator=self.study.emulators[name], seed=self.study.seed)
+        return self._downstream(
+            name=name, emulator=self.study.emulators[name], seed=self.study.seed, withheld=self._withheld(name)
+        )
 
-    def accuracy(self) -> str:
+    def nothing(self) -> str:
         return self._downstream()
 
     def observe(self, name: str) -> str:
@@ -127,11 +191,8 @@ class Plan:
     def labels(self) -> str:
         return self._downstream(parameters=self.study.parameters)
 
-    def corner(self, analyses: list[str]) -> str:
-        """A true value is marked where all the analyses agree on it."""
-        truths = [self.study.observations[self.study.analyses[name].observation].truth for name in analyses]
-        truth = {name: value for name, value in truths[0].items() if all(each.get(name) == value for each in truths)}
-        return self._downstream(parameters=self.study.parameters, truth=truth, dpi=self.study.figures.dpi)
+    def corner(self) -> str:
+        return self._downstream(parameters=self.study.parameters, dpi=self.study.figures.dpi)
 
     def figure(self) -> str:
         return self._downstream(dpi=self.study.figures.dpi)

@@ -2,21 +2,26 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from matplotlib.mathtext import MathTextParser
 
 from emupost.errors import EmupostError
 from emupost.observations.mocks import bins_in_range
+from emupost.plan import STORE, Plan
 from emupost.report.text import axis_label
 from emupost.simulators import Description, build_simulator
 from emupost.study.simulators.base import installed_version
 from emupost.study.study import Study
 
 
-def check_study(study: Study, store: Path) -> None:
-    description = build_simulator(study.simulator, study.parameters, store).describe()
+def check_study(plan: Plan) -> None:
+    study = plan.study
+    if study.simulator:
+        description = build_simulator(study.simulator, study.parameters, STORE).describe()
+    else:
+        first = next(iter(plan.finished.values()))
+        description = Description(k=first.k, k_unit=first.units.get("k", ""), units=first.units)
     if problems := [*_label_problems(study), *_observation_problems(study, description)]:
         raise EmupostError("The study has mistakes:\n  " + "\n  ".join(problems))
 
@@ -42,9 +47,9 @@ def _observation_problems(study: Study, description: Description) -> Iterator[st
         if not bins_in_range(k, mock.k_range).any():
             yield f"observations.{name}.k_range: no bin lies in it. The bins run from {k[0]:.3g} to {k[-1]:.3g}."
         if mock.noise.instrument:
-            installed_version("21cmSense", extra="21cm")
-            if description.units.get("power") != "mK^2" or len(k) < 2:
+            installed_version("21cmSense")
+            if description.units.get("power") != "mK^2" or len(k) < 2 or not description.k_unit:
                 yield (
                     f"observations.{name}.noise: an instrument measures Delta^2 in mK^2, in two or more bins. If the "
-                    "simulator gives that, say so with units: {power: mK^2}."
+                    "simulator gives that, say so with units: {power: mK^2} and k_unit."
                 )

@@ -16,6 +16,7 @@ from emupost.simulators import Description, Runner, build_simulator
 from emupost.simulators.worker import Worker
 from emupost.store import Run, Shelf
 from emupost.study.parameters import Parameter
+from emupost.study.resources import seconds
 from emupost.study.simulators import SimulatorSpec
 
 logger = logging.getLogger(__name__)
@@ -35,6 +36,14 @@ class Source:
     def _shelf(self, redshifts: list[float]) -> Shelf:
         return Shelf(self._store, self._identity, redshifts, self.spec.retry)
 
+    def _time_limit(self, slowest: float) -> float:
+        if stated := self.spec.time_limit or self.spec.resources.runtime:
+            return seconds(stated)
+        return max(600, 100 * slowest) if slowest else np.inf
+
+    def groups(self) -> list[list[float]]:
+        return self.spec.redshift_groups(self.parameters)
+
     def find(self, points: np.ndarray, redshifts: list[float]) -> list[Run | None]:
         return self._shelf(redshifts).find(points[:, self._stored_order])
 
@@ -45,6 +54,8 @@ class Source:
         missing = [key for key in dict.fromkeys(keys) if key not in runs]
         progress, stored = Progress(), len(runs)
 
+        slowest = max(self._shelf(redshifts).timings(), default=0) if missing else 0
+
         def start() -> Runner:
             return build_simulator(self.spec, self.parameters, self._store).start(redshifts)
 
@@ -54,7 +65,9 @@ class Source:
 
         with self._shelf(redshifts).writer() as writer, closing(Worker(start, bins)) as worker:
             for key in missing:
-                runs[key] = worker.run(dict(zip(self._inputs, key, strict=True)), np.inf, while_waiting)
+                theta = dict(zip(self._inputs, key, strict=True))
+                runs[key] = worker.run(theta, self._time_limit(slowest), while_waiting)
+                slowest = slowest if runs[key].reason else max(slowest, runs[key].seconds)
                 writer.add(np.array(key)[self._stored_order], runs[key])
                 while_waiting()
         return [runs[key] for key in keys]
@@ -64,7 +77,7 @@ def prepare_simulator(
     simulator: SimulatorSpec, parameters: list[Parameter], store: Path, key: str, description: Path
 ) -> None:
     """Make what all points share, and record what the outputs will be."""
-    built = build_simulator(simulator, parameters, store)
+    built = build_simulator(simulator, parameters, store.absolute())
     described = built.describe()
     if described.note:
         logger.info(described.note)

@@ -38,6 +38,10 @@ class Run:
     """It was stopped from outside, and so says nothing about these parameter values."""
 
 
+def simulator_folder(store: Path, identity: dict[str, Any]) -> Path:
+    return store / f"{identity['kind']}-{digest(identity)}"
+
+
 class Shelf:
     """The runs of one simulator at one set of redshifts. Points have their columns in the identity's order."""
 
@@ -45,7 +49,7 @@ class Shelf:
         self._identity = identity
         self._retry = retry
         label = redshift_label(redshifts[0]) if len(redshifts) == 1 else "all"
-        self.folder = store / f"{identity['kind']}-{digest(identity)}" / f"z{label}"
+        self.folder = simulator_folder(store, identity) / f"z{label}"
 
     def find(self, points: np.ndarray) -> list[Run | None]:
         """The stored run for each point. A success wins over a failure, and the first stored over later ones."""
@@ -77,6 +81,14 @@ class Shelf:
             (key, Run({name: array[row] for name, array in outputs.items()}, reasons[row], seconds[row]))
             for row, key in rows
         ]
+
+    def timings(self) -> list[float]:
+        """The seconds that some of the successful runs took. Call `find` first, which sets damaged shards aside."""
+        seconds = []
+        for path in sorted(self.folder.glob("*.npz"))[:20]:
+            with suppress(FileNotFoundError, zipfile.BadZipFile), np.load(path) as shard:
+                seconds += shard["seconds"][shard["reason"] == ""].tolist()
+        return seconds
 
     def save(self, runs: list[tuple[np.ndarray, Run]]) -> None:
         """Write one shard for each layout of outputs; failures have none."""

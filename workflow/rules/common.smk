@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from emupost.errors import EmupostError
-from emupost.plan import ENDS, ENGINE_POINTS, STORE, Plan
+from emupost.plan import ENDS, ENGINE_POINTS, Plan
 from emupost.study.reading import read_study
 
 
@@ -39,9 +39,9 @@ STARTED = time.time()
 
 # Without its records in .snakemake/, Snakemake cannot see that the study was edited, and would keep stale results.
 # The first jobs depend on this file, so losing the records runs everything again, from the store.
-RECORDS = Path(".snakemake/emupost-records")
+RECORDS = Path(".snakemake/emupost/records")
 if not RECORDS.exists():
-    RECORDS.parent.mkdir(exist_ok=True)
+    RECORDS.parent.mkdir(parents=True, exist_ok=True)
     RECORDS.touch()
 
 
@@ -61,8 +61,8 @@ def models(emulator):
     return expand(f"{RESULTS}/emulators/{emulator}/z{{z}}.nc", z=plan.redshifts)
 
 
-def chains(analyses):
-    return expand(f"{RESULTS}/chains/{{analysis}}.txt", analysis=analyses)
+def chains(analyses, extension="txt"):
+    return expand(f"{RESULTS}/chains/{{analysis}}.{extension}", analysis=analyses)
 
 
 def figure(name):
@@ -93,7 +93,7 @@ def check_before_first_job():
     from emupost.preflight import check_study
 
     with plain_errors():
-        check_study(study, STORE)
+        check_study(plan)
 
 
 def print_results():

@@ -1,6 +1,7 @@
 rule draw_corner:
     input:
         chains=lambda w: chains([w.analysis]),
+        fits=lambda w: chains([w.analysis], "nc"),
     output:
         figure=figure("corner_{analysis}"),
     log:
@@ -9,7 +10,7 @@ rule draw_corner:
         ENVIRONMENT
     params:
         call="report.corner.draw_corner",
-        spec=lambda w: plan.corner([w.analysis]),
+        spec=lambda w: plan.corner(),
     message:
         "Drawing the corner plot of {wildcards.analysis}"
     script:
@@ -19,6 +20,7 @@ rule draw_corner:
 rule draw_overlay:
     input:
         chains=chains(plan.overlaid()),
+        fits=chains(plan.overlaid(), "nc"),
     output:
         figure=figure("corner"),
     log:
@@ -27,7 +29,7 @@ rule draw_overlay:
         ENVIRONMENT
     params:
         call="report.corner.draw_corner",
-        spec=lambda w: plan.corner(plan.overlaid()),
+        spec=lambda w: plan.corner(),
     message:
         "Drawing the overlaid corner plot"
     script:

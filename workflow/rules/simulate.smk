@@ -19,7 +19,7 @@ rule prepare_simulator:
 rule simulate_batch:
     input:
         description=rules.prepare_simulator.output.description,
-        points=rules.make_design.output.points,
+        points=f"{RESULTS}/designs/{{design}}.csv",
         after=checks_before,
     output:
         receipt=f"{RESULTS}/batches/{{design}}/z{{z}}/{{batch}}.json",
@@ -78,7 +78,7 @@ rule check_engine:
 rule gather_dataset:
     input:
         description=rules.prepare_simulator.output.description,
-        points=rules.make_design.output.points,
+        points=f"{RESULTS}/designs/{{design}}.csv",
         receipts=lambda w: receipts(w.design),
         after=engine_checks(),
     output:
@@ -92,5 +92,23 @@ rule gather_dataset:
         spec=lambda w: plan.gather(w.design),
     message:
         "Gathering {wildcards.design}"
+    script:
+        "../scripts/call.py"
+
+
+rule tabulate_failures:
+    input:
+        datasets=datasets(sorted(study.designs)),
+    output:
+        table=f"{RESULTS}/failures.csv",
+    log:
+        f"{LOGS}/failures.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="datasets.write_failures",
+        spec=lambda w: plan.nothing(),
+    message:
+        "Listing the failed runs"
     script:
         "../scripts/call.py"

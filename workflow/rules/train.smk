@@ -47,7 +47,7 @@ rule tabulate_accuracy:
         ENVIRONMENT
     params:
         call="validation.accuracy.write_accuracy",
-        spec=lambda w: plan.accuracy(),
+        spec=lambda w: plan.nothing(),
     message:
         "Tabulating the emulators' accuracy"
     script:

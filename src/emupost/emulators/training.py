@@ -1,6 +1,6 @@
 """Choosing an emulator's runs, and training it at one redshift."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,35 +16,51 @@ from emupost.errors import EmupostError
 from emupost.files import read_netcdf
 from emupost.parameters import Space
 from emupost.study.emulators import EmulatorSpec
+from emupost.study.observations import RunReference
 from emupost.study.parameters import Parameter
 
 _MODELS: dict[str, Callable[[TrainingSet, int], Surrogate]] = {"mlp": mlp.fit, "paper": paper.fit}
 
 
-def distinct_runs(datasets: list[Path]) -> xr.Dataset:
-    """The runs of these datasets, with each point once."""
-    runs = xr.concat([read_netcdf(path) for path in datasets], "point", data_vars="minimal", join="exact")
-    return runs.isel(point=np.sort(np.unique(runs["theta"].values, axis=0, return_index=True)[1]))
+def distinct_runs(datasets: list[Path], withheld: Sequence[RunReference] = ()) -> xr.Dataset:
+    """The datasets' runs with the outputs that all have: each point once, and none that a mock was made from."""
+    parts = {path.stem: read_netcdf(path) for path in datasets}
+    shared = sorted(set.intersection(*(set(map(str, part.data_vars)) for part in parts.values())))
+    runs = xr.concat(
+        [part[shared] for part in parts.values()],
+        "point",
+        data_vars="minimal",
+        coords="minimal",
+        compat="override",
+        join="exact",
+    )
+    theta = runs["theta"].values
+    kept = np.zeros(len(theta), bool)
+    kept[np.unique(theta, axis=0, return_index=True)[1]] = True
+    for run in withheld:
+        if run.design in parts:
+            kept &= (theta != parts[run.design]["theta"].values[run.row]).any(axis=1)
+    return runs.isel(point=kept)
 
 
-def split_runs(emulator: EmulatorSpec, seed: int, datasets: list[Path]) -> tuple[xr.Dataset, np.ndarray]:
-    """The runs in `datasets`, which follow `emulator.designs`, and which of them are for validation alone."""
-    runs = distinct_runs(datasets)
+def split_runs(
+    emulator: EmulatorSpec, seed: int, datasets: list[Path], withheld: Sequence[RunReference] = ()
+) -> tuple[xr.Dataset, xr.Dataset]:
+    """The runs for training and for validation. `datasets` follow `emulator.designs`; training needs only its own."""
+    runs = distinct_runs(datasets[: len(emulator.train)], withheld)
     rank = np.arange(runs.sizes["point"])
     if isinstance(emulator.validation, str):
-        # A point that both have counts as training, since its first copy is the one kept.
-        return runs, rank >= distinct_runs(datasets[:-1]).sizes["point"]
-    return runs, np.random.default_rng(seed_from(seed, "hold out")).permutation(rank) < round(
+        both = distinct_runs(datasets, withheld) if len(datasets) > len(emulator.train) else runs
+        return runs, both.isel(point=~_rows_in(both["theta"].values, runs["theta"].values))
+    held_out = np.random.default_rng(seed_from(seed, "hold out")).permutation(rank) < round(
         emulator.validation * len(rank)
     )
+    return runs.isel(point=~held_out), runs.isel(point=held_out)
 
 
-def training_runs(emulator: EmulatorSpec, seed: int, datasets: list[Path]) -> xr.Dataset:
-    """`datasets` follow `emulator.train`."""
-    if isinstance(emulator.validation, str):
-        return distinct_runs(datasets)
-    runs, held_out = split_runs(emulator, seed, datasets)
-    return runs.isel(point=~held_out)
+def _rows_in(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    known = set(map(tuple, others.tolist()))
+    return np.array([tuple(row) in known for row in rows.tolist()])
 
 
 def train_emulator(
@@ -55,8 +71,9 @@ def train_emulator(
     z: float,
     datasets: list[Path],
     model: Path,
+    withheld: Sequence[RunReference] = (),
 ) -> None:
-    everywhere = training_runs(emulator, seed, datasets)
+    everywhere = split_runs(emulator, seed, datasets, withheld)[0]
     runs = everywhere.sel(z=z)
     runs = runs.isel(point=runs["ok"].values)
     if runs.sizes["point"] <= len(parameters):

@@ -28,7 +28,9 @@ def _sigma(noise: Noise, z: float, power: np.ndarray, description: Description) 
 
 
 def write_mock(name: str, mock: Mock, seed: int, truth: Path, observation: Path) -> None:
-    run = read_netcdf(truth).isel(point=0)
+    run = read_netcdf(truth).isel(point=mock.from_run.row if mock.from_run else 0)
+    if not run["ok"].all():
+        raise EmupostError(f"observations.{name}: that run failed ({max(run['reason'].values)}). Choose another row.")
     power = run["power"].values
     z, k = np.meshgrid(run["z"], run["k"], indexing="ij")
     sigma = np.array([_sigma(mock.noise, *at_z, description_of(run)) for at_z in zip(z[:, 0], power, strict=True)])
@@ -49,7 +51,7 @@ def write_mock(name: str, mock: Mock, seed: int, truth: Path, observation: Path)
         power = power + np.where(kept, sigma, 0) * np.array(draws)
     units = run["power"].attrs
     bands = xr.Dataset(
-        {"power": ("band", power[kept], units), "sigma": ("band", sigma[kept], units)},
+        {"power": ("band", power[kept], units), "sigma": ("band", sigma[kept], units), "truth": run["theta"]},
         coords={"z": ("band", z[kept]), "k": ("band", k[kept], run["k"].attrs)},
     )
     write_netcdf(bands, observation, observation=mock, seed=seed, simulator=run.attrs["settings"])

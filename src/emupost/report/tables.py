@@ -27,7 +27,7 @@ def write_summary(
 def failure_notes(datasets: list[Path]) -> list[str]:
     failed = {path: ~read_netcdf(path)["ok"].all("z") for path in datasets}
     return [
-        f"{path.stem}: {int(points.sum())} of {len(points)} points failed and were left out. The reasons are in {path}."
+        f"{path.stem}: {int(points.sum())} of {len(points)} points failed and were left out (see failures.csv)."
         for path, points in failed.items()
         if points.any()
     ]

@@ -15,7 +15,12 @@ Outputs = Mapping[str, ArrayLike]
 Runner = Callable[[dict[str, float]], list[Outputs]]
 """From the free inputs to the named outputs at each redshift: `power` on k, and others on k or as numbers."""
 
-_KINDS = {"21cmfast": "fast21cm.simulator:Fast21cm", "python": "python:PythonFunction"}
+_KINDS = {
+    "21cmfast": "fast21cm.simulator:Fast21cm",
+    "camb": "camb:Camb",
+    "command": "command:Command",
+    "python": "python:PythonFunction",
+}
 
 
 class Description(BaseModel):
@@ -25,8 +30,10 @@ class Description(BaseModel):
     k_unit: str
     units: dict[str, str]
     k_edges: list[float] | None = None
+    h: float | None = None
+    """Where the simulator has one, and it is fixed."""
     cosmology: dict[str, float] | None = None
-    """H0, Om0 and Ob0, where the simulator has fixed ones."""
+    """H0, Om0 and Ob0 for an instrument's noise, with any that are free at the centre of their ranges."""
     steps: dict[str, tuple[float, float]] = {}
     """For an input that acts only through the number of steps `first * ratio ** i` below it: (first, ratio)."""
     note: str = ""

@@ -19,8 +19,8 @@ from emupost.errors import EmupostError
 from emupost.simulators import Outputs, Runner
 from emupost.store import Run
 from emupost.study.base import IDENTIFIER_PATTERN
+from emupost.study.outputs import RESERVED_NAMES
 
-RESERVED_NAMES = frozenset({"theta", "ok", "reason", "point", "parameter", "z", "k", "seconds"})
 _ALLOWED_GROWTH = 500e6  # bytes, beyond the first run's memory, before the process is replaced
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EIO, errno.ESTALE, errno.EMFILE)
 
@@ -124,7 +124,9 @@ def _attempt(runner: Runner, theta: dict[str, float], bins: int) -> Run:
         interrupted = isinstance(error, MemoryError | InterruptedError) or (
             isinstance(error, OSError) and error.errno in _MACHINE_ERRORS
         )
-        reason = str(error) if isinstance(error, EmupostError) else f"{type(error).__name__}: {error}"
+        reason = (
+            str(error) if isinstance(error, EmupostError | InterruptedError) else f"{type(error).__name__}: {error}"
+        )
         return Run(
             reason=" ".join(reason.split())[:500], seconds=time.perf_counter() - started, interrupted=interrupted
         )

@@ -1,7 +1,7 @@
 """What all sections of the study file share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -48,6 +48,13 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
+def one_or_many(item: Any) -> BeforeValidator:
+    """Lets one string stand for a list of one."""
+    return BeforeValidator(
+        lambda given: [given] if isinstance(given, str) else given, json_schema_input_type=item | list[item]
+    )
+
+
 def find_file(path: Path, info: ValidationInfo) -> Path:
     """Relative paths start at the study file."""
     path = (info.context or {}).get("folder", Path.cwd()) / path.expanduser()
@@ -66,19 +73,46 @@ Distinct = AfterValidator(_distinct)
 # Strict, so that YAML's `yes` or a quoted number is never taken for a number.
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[int, Field(strict=True, ge=1)]
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**32)]
 Range = Annotated[tuple[Number, Number], AfterValidator(_increasing)]
 Redshift = Annotated[Number, Field(ge=0)]
-Redshifts = Annotated[list[Redshift], Field(min_length=1), Distinct, AfterValidator(sorted)]
+Redshifts = Annotated[list[Redshift], Field(min_length=1, max_length=1000), Distinct, AfterValidator(sorted)]
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
-Names = Annotated[
-    list[Name],
-    Field(min_length=1),
-    Distinct,
-    BeforeValidator(
-        lambda names: [names] if isinstance(names, str) else names, json_schema_input_type=Name | list[Name]
-    ),
-]
+Names = Annotated[list[Name], Field(min_length=1), Distinct, one_or_many(Name)]
 Identifier = Annotated[str, StringConstraints(pattern=IDENTIFIER_PATTERN)]
 File = Annotated[Path, AfterValidator(find_file)]
+KUnit = Literal["1/Mpc", "h/Mpc"]
+MAX_BINS = 10_000
+
+
+class LogBins(Section):
+    """Wavenumbers evenly spaced in ln k."""
+
+    range: tuple[Positive, Positive]
+    """The first and the last."""
+    bins: Annotated[Count, Field(ge=2, le=MAX_BINS)]
+    """How many."""
+
+
+def _expand_bins(k: Any) -> Any:
+    if not isinstance(k, dict):
+        return k
+    spacing = LogBins.model_validate(k)
+    low, high = spacing.range
+    return [float(f"{low * (high / low) ** (i / (spacing.bins - 1)):.12g}") for i in range(spacing.bins)]
+
+
+def _check_order(k: list[float]) -> list[float]:
+    if k != sorted(set(k)):
+        raise ValueError("the values must increase, without repeats")
+    return k
+
+
+Wavenumbers = Annotated[
+    list[Positive],
+    Field(min_length=1, max_length=MAX_BINS),
+    AfterValidator(_check_order),
+    BeforeValidator(_expand_bins, json_schema_input_type=list[Positive] | LogBins),
+]

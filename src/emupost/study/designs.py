@@ -1,10 +1,12 @@
 """The `designs` section."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from emupost.study.base import Count, Identifier, Name, Number, Section, Seed
+from emupost.errors import suggest
+from emupost.study.base import Count, File, Identifier, KUnit, Name, Number, Positive, Redshift, Section, Seed, Share
+from emupost.study.outputs import TableOutputs
 
 MAX_POINTS = 1_000_000
 
@@ -60,10 +62,44 @@ class Points(Section):
     """Each gives a value for every parameter."""
 
 
-Design = Annotated[LatinHypercube | Grid | Random | Sobol | Points | Posterior, Field(discriminator="kind")]
+class TableDesign(TableOutputs):
+    """Points to simulate, or finished runs, from a text table or NetCDF. See docs/simulators.md."""
+
+    kind: Literal["table"]
+    file: File
+    """A column per parameter. With `z`, `k` and `power` too, the runs are finished."""
+    outside: Literal["error", "drop"] = "error"
+    """What becomes of points outside the parameters' ranges."""
+    log10: list[Identifier] = Field(default_factory=list)
+    """The outputs that the file holds as their base-10 logarithm."""
+    redshifts: list[Redshift] | None = None
+    """The values for `{z_index}` in a wide table, or the one redshift of a table that gives none."""
+    k: list[Positive] | None = None
+    """The values for `{k_index}` in a wide table."""
+    k_unit: KUnit | None = None
+    """The unit of k. Data from a file can be fitted only if it is known."""
+    units: dict[str, str] = Field(default_factory=dict)
+    """The unit of each output, as in `{power: mK^2}`."""
+    max_failed_share: Share = 0.1
+    """The study stops if more than this share of the finished runs lack a value."""
+
+    @model_validator(mode="after")
+    def _check_logarithms(self) -> Self:
+        outputs = ["power", *self.scalars, *self.spectra]
+        for name in set(self.log10) - set(outputs):
+            raise ValueError(f"log10: '{name}' is not an output. {suggest(name, outputs)}")
+        return self
 
 
-def count_points(design: Design, dimensions: int) -> int:
+Design = Annotated[
+    LatinHypercube | Grid | Random | Sobol | Points | TableDesign | Posterior, Field(discriminator="kind")
+]
+
+
+def count_points(design: Design, dimensions: int) -> int | None:
+    """None for a table, whose size is in its file."""
+    if isinstance(design, TableDesign):
+        return None
     if isinstance(design, Grid):
         return design.points_per_axis**dimensions
     return len(design.points) if isinstance(design, Points) else design.size

@@ -11,11 +11,14 @@ from pydantic_core import ErrorDetails
 
 from emupost.errors import EmupostError, suggest
 from emupost.study.base import IDENTIFIER_PATTERN, NAME_PATTERN
+from emupost.study.resources import DURATION_PATTERN, MEMORY_PATTERN
 from emupost.study.study import Study
 
 _PATTERN_RULES = {
     NAME_PATTERN: "up to 64 letters, digits, '_' and '-', starting with a letter or digit",
     IDENTIFIER_PATTERN: "up to 64 letters, digits and '_', starting with a letter",
+    DURATION_PATTERN: "a time above zero with its unit, as in 90s, 20m, 36h or 2d",
+    MEMORY_PATTERN: "a size above zero with its unit, as in 500MB or 200GB",
 }
 
 
@@ -43,8 +46,7 @@ _Loader.add_implicit_resolver(_INT, re.compile(r"[-+]?\d+(_\d+)*$"), "-+01234567
 _Loader.add_constructor(_INT, lambda loader, node: int(node.value))
 
 
-def read_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
-    """Read and check a study file. `overrides` replace top-level keys."""
+def load_yaml(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = yaml.load(file, _Loader)
@@ -52,7 +54,12 @@ def read_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
         raise EmupostError(f"{path} cannot be read as a study file: {error}") from None
     if not isinstance(content, dict):
         raise EmupostError(f"{path} is not a study file: it should hold keys such as 'name' and 'parameters'.")
-    content |= overrides or {}
+    return content
+
+
+def read_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
+    """Read and check a study file. `overrides` replace top-level keys."""
+    content = load_yaml(path) | dict(overrides or {})
     try:
         return Study.model_validate(content, context={"folder": path.absolute().parent})
     except ValidationError as error:
@@ -79,7 +86,9 @@ def _describe(problem: ErrorDetails) -> str:
             kinds = re.findall(r"'(.+?)'", context["expected_tags"])
             message = f"unknown kind '{context['tag']}'. {suggest(context['tag'], kinds)}"
         case "string_pattern_mismatch":
-            message = f"'{problem['input']}' is not a usable name: use {_PATTERN_RULES[context['pattern']]}"
+            message = f"'{problem['input']}' is not usable: give {_PATTERN_RULES[context['pattern']]}"
+        case "string_type" if place[-1] in ("time_limit", "runtime", "memory"):
+            message = f"{problem['input']} needs a unit, as in 20m, 36h or 200GB"
         case "string_type" if isinstance(problem["input"], int | float):
             message = f"expected text, got {problem['input']}. Put it in quotes."
         case "model_type" | "model_attributes_type" | "dict_type":

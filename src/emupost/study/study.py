@@ -26,8 +26,8 @@ class Study(Section):
     """Results go to `results/<name>/`."""
     seed: Seed = 1
     """Seeds training, noise and chains; never a simulation or a design."""
-    simulator: SimulatorSpec
-    """What to run."""
+    simulator: SimulatorSpec | None = None
+    """What to run. A study whose designs are all finished runs needs none."""
     parameters: Annotated[list[Parameter], Field(min_length=1, max_length=100)]
     """The free parameters."""
     designs: Annotated[dict[Name, Design], Field(min_length=1)]
@@ -50,7 +50,10 @@ class Study(Section):
 
     def dependencies(self) -> dict[Node, list[Node]]:
         """The study as a graph: what each named entry needs."""
-        graph: dict[Node, list[Node]] = {("observations", name): [] for name in self.observations}
+        graph: dict[Node, list[Node]] = {
+            ("observations", name): [("designs", mock.from_run.design)] if mock.from_run else []
+            for name, mock in self.observations.items()
+        }
         for name, design in self.designs.items():
             needs = graph["designs", name] = []
             if isinstance(design, LatinHypercube) and design.extends:
@@ -85,7 +88,7 @@ class Study(Section):
             for repeated in sorted({value for value in values if values.count(value) > 1}):
                 yield f"parameters: two have the {key} '{repeated}'"
         for parameter in self.parameters:
-            if parameter.input in self.simulator.settings:
+            if self.simulator and parameter.input in self.simulator.settings:
                 yield f"simulator.settings: {parameter.input} is a free parameter too. Remove one of them."
         for section in ("designs", "emulators", "observations", "analyses"):
             names = getattr(self, section)
@@ -97,17 +100,18 @@ class Study(Section):
 
     def _design_problems(self) -> Iterator[str]:
         for name, design in self.designs.items():
-            if (size := count_points(design, len(self.parameters))) > MAX_POINTS:
+            if (size := count_points(design, len(self.parameters)) or 0) > MAX_POINTS:
                 yield f"designs.{name}: {size:,} points is more than the limit of {MAX_POINTS:,}"
             for point in design.points if isinstance(design, Points) else ():
                 yield from self._point_problems(f"designs.{name}.points", point)
 
     def _data_problems(self) -> Iterator[str]:
         for name, observation in self.observations.items():
-            yield from self._point_problems(f"observations.{name}.truth", observation.truth)
+            if observation.truth is not None:
+                yield from self._point_problems(f"observations.{name}.truth", observation.truth)
+                if not self.simulator:
+                    yield f"observations.{name}.truth needs a simulator. Add one, or use from_run."
         for name, analysis in self.analyses.items():
-            for z in sorted(set(analysis.redshifts or ()) - set(self.simulator.redshifts)):
-                yield f"analyses.{name}.redshifts: z = {z:g} is not simulated. Add it to simulator.redshifts."
             if analysis.walkers < 4 * len(self.parameters):
                 yield f"analyses.{name}.walkers: use at least {4 * len(self.parameters)}, four per parameter"
 

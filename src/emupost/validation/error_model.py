@@ -11,6 +11,7 @@ from emupost.emulators.training import split_runs
 from emupost.errors import EmupostError
 from emupost.files import write_netcdf
 from emupost.study.emulators import EmulatorSpec
+from emupost.study.observations import RunReference
 
 _FEWEST_RUNS = 3
 
@@ -26,11 +27,16 @@ def variable_name(quantity: str, output: str) -> str:
 
 
 def validate_emulator(
-    name: str, emulator: EmulatorSpec, seed: int, datasets: list[Path], models: list[Path], validation: Path
+    name: str,
+    emulator: EmulatorSpec,
+    seed: int,
+    withheld: list[RunReference],
+    datasets: list[Path],
+    models: list[Path],
+    validation: Path,
 ) -> None:
-    runs, held_out = split_runs(emulator, seed, datasets)
-    complete = runs["ok"].all("z").values  # the covariance is joint, so a run needs every redshift
-    unseen = runs.isel(point=held_out & complete)
+    seen, runs = split_runs(emulator, seed, datasets, withheld)
+    unseen = runs.isel(point=runs["ok"].all("z").values)  # the covariance is joint, so a run needs every redshift
     if unseen.sizes["point"] < _FEWEST_RUNS:
         raise EmupostError(
             f"emulators.{name} has {unseen.sizes['point']} finished validation runs that it was not trained on, and "
@@ -56,5 +62,5 @@ def validate_emulator(
         result = result.assign({variable_name(quantity, output): values for quantity, values in quantities.items()})
     result = result.assign_coords(z2=runs["z"].values, k2=("k2", runs["k"].values, runs["k"].attrs))
     result["training_runs"] = xr.DataArray(trained.training_runs, dims="z")
-    result["failed_runs"] = (~runs["ok"]).sum("point")
+    result["failed_runs"] = (~seen["ok"]).sum("point") + (~runs["ok"]).sum("point")
     write_netcdf(result.assign_attrs(outputs=" ".join(output_names(runs))), validation, emulator=emulator, seed=seed)

@@ -42,6 +42,11 @@ def array_names(radii: int) -> list[str]:
     return ["box", "sources", *(f"{name}{radii}" for name in ("codes", "weights", "scales"))]
 
 
+def stored_box(fields: Fields) -> tuple[int, float] | None:
+    """The cells along a side and its length, without asking 21cmFAST."""
+    return (int(fields.load("box")[0]), float(fields.load("box")[1])) if fields.has("box") else None
+
+
 class ExcursionSet:
     def __init__(self, fields: Fields, radii: int, fixed: Mapping[str, float]) -> None:
         box, self._sources, self._codes, self._weights, self._scales = map(fields.load, array_names(radii))

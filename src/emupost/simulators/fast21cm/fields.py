@@ -10,15 +10,19 @@ from emupost.study.base import redshift_label
 from emupost.study.simulators.fast21cm import ENGINE_PARAMETERS, Fast21cmSpec
 
 
+def fields_folder(spec: Fast21cmSpec, store: Path) -> Path:
+    """Named by what determines the fields."""
+    identity = spec.identity([])
+    settings = {name: value for name, value in identity["settings"].items() if name not in ENGINE_PARAMETERS}
+    return store / "fields" / digest([identity["physics"], identity["version"], spec.seed, spec.template, settings])
+
+
 class Fields:
-    """One realisation of the box at one redshift, in the store under what determines it."""
+    """One realisation of the box at one redshift."""
 
     def __init__(self, spec: Fast21cmSpec, store: Path, z: float) -> None:
-        identity = spec.identity([])
-        settings = {name: value for name, value in identity["settings"].items() if name not in ENGINE_PARAMETERS}
-        key = digest([identity["physics"], identity["version"], spec.seed, settings])
         self.z = z
-        self._folder = store / "fields" / key / f"z{redshift_label(z)}"
+        self._folder = fields_folder(spec, store) / f"z{redshift_label(z)}"
 
     def has(self, *names: str) -> bool:
         return all((self._folder / f"{name}.npy").exists() for name in names)

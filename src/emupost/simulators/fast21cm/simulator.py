@@ -1,4 +1,4 @@
-"""The `21cmfast` simulator, which chooses the engine.
+"""The `21cmfast` simulator, which chooses how a point is run.
 
 Importing 21cmFAST takes as long as 200 runs of the fast engine, so the modules that need it are imported on use.
 """
@@ -7,9 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from emupost.digests import digest
 from emupost.simulators import Description, Runner
 from emupost.simulators.fast21cm import excursion
-from emupost.simulators.fast21cm.fields import Fields
+from emupost.simulators.fast21cm.fields import Fields, fields_folder
+from emupost.simulators.fast21cm.spectrum import SpectrumEstimator
 from emupost.simulators.fast21cm.summaries import UNITS, Summaries
 from emupost.study.parameters import Parameter
 from emupost.study.simulators.fast21cm import ENGINE_PARAMETERS, Fast21cmSpec
@@ -19,6 +21,7 @@ class Fast21cm:
     def __init__(self, spec: Fast21cmSpec, parameters: list[Parameter], store: Path) -> None:
         self._spec, self._parameters, self._store = spec, parameters, store
         self._why_stock = spec.why_stock(parameters)
+        self._whole_runs = spec.evolves_together(parameters)
 
     @cached_property
     def _inputs(self) -> Any:
@@ -26,53 +29,68 @@ class Fast21cm:
 
         return check_inputs(self._spec, self._parameters)
 
+    @property
+    def _box(self) -> tuple[int, float]:
+        return self._inputs.simulation_options.HII_DIM, self._inputs.simulation_options.BOX_LEN
+
     def describe(self) -> Description:
         from emupost.simulators.fast21cm.inputs import least_radius
 
-        box, cosmology = self._inputs.simulation_options, self._inputs.cosmo_params
-        spectrum = Summaries(box.HII_DIM, box.BOX_LEN).spectrum
+        spectrum, cosmology = SpectrumEstimator(*self._box), self._inputs.cosmo_params
+        free = {each.input for each in self._parameters}
+        radii = (least_radius(self._inputs), self._inputs.astro_params.DELTA_R_HII_FACTOR)
         return Description(
             k=spectrum.k.tolist(),
             k_edges=spectrum.edges.tolist(),
             k_unit="1/Mpc",
             units=UNITS,
+            h=None if "hlittle" in free else cosmology.hlittle,
             cosmology={"H0": 100 * cosmology.hlittle, "Om0": cosmology.OMm, "Ob0": cosmology.OMb},
-            steps={"R_BUBBLE_MAX": (least_radius(self._inputs), self._inputs.astro_params.DELTA_R_HII_FACTOR)},
+            steps={} if free & {"R_BUBBLE_MIN", "DELTA_R_HII_FACTOR"} else {"R_BUBBLE_MAX": radii},
             note=f"Engine: stock 21cmFAST, because {self._why_stock}."
             if self._why_stock
             else "Engine: fast, because it reproduces 21cmFAST for all of these settings.",
         )
 
     def prepare(self) -> None:
-        self._prepare(self._spec.redshifts)
+        from emupost.simulators.fast21cm import coeval, excursion_tables, stock
 
-    def _prepare(self, redshifts: list[float]) -> None:
-        from emupost.simulators.fast21cm import excursion_tables, stock
-
-        every_redshift = [Fields(self._spec, self._store, z) for z in redshifts]
+        if self._spec.frees_cosmology(self._parameters):
+            return
+        if self._whole_runs:
+            coeval.share_matter_fields(self._inputs, self._spec.redshifts, self._cache())
+            return
+        every_redshift = [Fields(self._spec, self._store, z) for z in self._spec.redshifts]
         stock.make_fields(self._inputs, every_redshift)
-        if not self._why_stock:
-            box = self._inputs.simulation_options
-            for fields in every_redshift:
-                excursion_tables.make_tables(self._inputs, fields, self._radii(box.HII_DIM, box.BOX_LEN))
+        for fields in [] if self._why_stock else every_redshift:
+            excursion_tables.make_tables(self._inputs, fields, self._radii(*self._box))
+
+    def _cache(self) -> Path:
+        """With a free cosmology it is never made, so nothing is found in it."""
+        shared = not self._spec.frees_cosmology(self._parameters)
+        return fields_folder(self._spec, self._store) / (f"cache-{digest(self._spec.redshifts)}" if shared else "none")
 
     def _radii(self, cells: int, length: float) -> int:
         return excursion.count_radii(self._spec.extremes("R_BUBBLE_MAX", self._parameters)[1], cells, length)
 
     def start(self, redshifts: list[float]) -> Runner:
-        fields = Fields(self._spec, self._store, *redshifts)
-        if self._why_stock:
-            from emupost.simulators.fast21cm import stock
+        if not self._why_stock:
+            return self._start_fast(Fields(self._spec, self._store, *redshifts))
+        from emupost.simulators.fast21cm import coeval, stock
+        from emupost.simulators.fast21cm.inputs import make_inputs
 
-            self._prepare(redshifts)
-            ionise = stock.ioniser(self._spec, self._inputs, fields)
-            cells, length = self._inputs.simulation_options.HII_DIM, self._inputs.simulation_options.BOX_LEN
-        else:
-            if not fields.has("box"):
-                self._prepare(redshifts)
-            cells, length = int(fields.load("box")[0]), float(fields.load("box")[1])
-            if not fields.has("neutral_brightness", *excursion.array_names(self._radii(cells, length))):
-                self._prepare(redshifts)
-            ionise = excursion.ExcursionSet(fields, self._radii(cells, length), ENGINE_PARAMETERS | self._spec.settings)
-        summaries, neutral_brightness = Summaries(cells, length), fields.load("neutral_brightness")
-        return lambda theta: [summaries.of_ionised_box(ionise(theta), neutral_brightness)]
+        self.prepare()  # in case the fields were deleted to save space
+        summaries = Summaries(*self._box, self._spec.extra_outputs())
+        if self._whole_runs:
+            return lambda theta: coeval.run(make_inputs(self._spec, theta), redshifts, self._cache(), summaries)
+        fields = Fields(self._spec, self._store, *redshifts)
+        ionise, brightness = stock.ioniser(self._spec, self._inputs, fields), fields.load("neutral_brightness")
+        return lambda theta: [summaries.of_ionised_box(ionise(theta), brightness)]
+
+    def _start_fast(self, fields: Fields) -> Runner:
+        box = excursion.stored_box(fields) or self._box
+        if not fields.has("neutral_brightness", *excursion.array_names(self._radii(*box))):
+            self.prepare()
+        ionise = excursion.ExcursionSet(fields, self._radii(*box), ENGINE_PARAMETERS | self._spec.settings)
+        summaries, brightness = Summaries(*box, self._spec.extra_outputs()), fields.load("neutral_brightness")
+        return lambda theta: [summaries.of_ionised_box(ionise(theta), brightness)]

@@ -2,46 +2,15 @@
 
 import math
 from importlib import metadata
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import Field
 
+from emupost.digests import file_digest
 from emupost.errors import EmupostError
-from emupost.study.base import Count, Number, Positive, Redshifts, Section, Seed
+from emupost.study.base import Count, File, KUnit, Redshifts, Section, Seed, Share, Wavenumbers
 from emupost.study.parameters import Parameter
-
-KUnit = Literal["1/Mpc", "h/Mpc"]
-
-
-def _check_order(k: list[float]) -> list[float]:
-    if k != sorted(set(k)):
-        raise ValueError("the values must increase, without repeats")
-    return k
-
-
-class LogBins(Section):
-    """Wavenumbers evenly spaced in ln k."""
-
-    range: tuple[Positive, Positive]
-    """The first and the last."""
-    bins: Annotated[Count, Field(ge=2, le=10_000)]
-    """How many."""
-
-
-def _expand_bins(k: Any) -> Any:
-    if not isinstance(k, dict):
-        return k
-    spacing = LogBins.model_validate(k)
-    low, high = spacing.range
-    return [float(f"{low * (high / low) ** (i / (spacing.bins - 1)):.12g}") for i in range(spacing.bins)]
-
-
-Wavenumbers = Annotated[
-    list[Positive],
-    Field(min_length=1),
-    AfterValidator(_check_order),
-    BeforeValidator(_expand_bins, json_schema_input_type=list[Positive] | LogBins),
-]
+from emupost.study.resources import Duration, Resources
 
 
 class BaseSimulatorSpec(Section):
@@ -54,10 +23,15 @@ class BaseSimulatorSpec(Section):
     """Fixed inputs, under the simulator's own names."""
     batch_size: Count | None = None
     """Points per job. By default it follows from the simulator's cost."""
-    max_failed_share: Annotated[Number, Field(ge=0, le=1)] = 0.1
+    max_failed_share: Share = 0.1
     """The study stops if more than this share of a design's points fail."""
     retry: Annotated[int, Field(strict=True, ge=0)] = 0
     """Raise this by one to run the failed points again."""
+    time_limit: Duration | None = None
+    """For one run, as in `90s`, `20m` or `36h`. Defaults to `resources.runtime`, or else to 100 times the slowest
+    finished run and at least 10 minutes."""
+    resources: Resources = Field(default_factory=Resources)
+    """What one run needs from the machine or the scheduler."""
 
     def identity(self, parameters: list[Parameter]) -> dict[str, Any]:
         """Everything but the parameter values and the redshift that determines a run: its key in the store."""
@@ -66,16 +40,16 @@ class BaseSimulatorSpec(Section):
             "seed": self.seed,
             "settings": {name: _plain_number(value) for name, value in self.settings.items()},
             "inputs": sorted(parameter.input for parameter in parameters),
-            "redshifts": self.redshifts if self.evolves_together() else None,
+            "redshifts": self.redshifts if self.evolves_together(parameters) else None,
         }
 
-    def evolves_together(self) -> bool:
+    def evolves_together(self, parameters: list[Parameter]) -> bool:
         """Whether one call gives all redshifts."""
         return False
 
-    def redshift_groups(self) -> list[list[float]]:
+    def redshift_groups(self, parameters: list[Parameter]) -> list[list[float]]:
         """The sets of redshifts that are simulated in one call."""
-        return [self.redshifts] if self.evolves_together() else [[z] for z in self.redshifts]
+        return [self.redshifts] if self.evolves_together(parameters) else [[z] for z in self.redshifts]
 
     def needs_engine_check(self, parameters: list[Parameter]) -> bool:
         """Whether emupost replaces part of the simulator, and so must compare itself with the original."""
@@ -83,7 +57,29 @@ class BaseSimulatorSpec(Section):
 
     def default_batch_size(self, points: int, parameters: list[Parameter]) -> int:
         # With an unknown cost, let both the jobs and their number grow as the square root of the work.
-        return math.ceil(3 * math.sqrt(points * len(self.redshift_groups())))
+        return math.ceil(3 * math.sqrt(points * len(self.redshift_groups(parameters))))
+
+
+class OwnSimulatorSpec(BaseSimulatorSpec):
+    """A simulator that the user wrote."""
+
+    k: Wavenumbers
+    """The wavenumbers: a list, or `{range: [first, last], bins: n}` for even steps in ln k."""
+    k_unit: KUnit = "1/Mpc"
+    """The unit of `k`."""
+    units: dict[str, str] = Field(default_factory=dict)
+    """The unit of each output, as in `{power: mK^2}`."""
+    depends_on: list[File] = Field(default_factory=list)
+    """Other files that the result depends on. Editing one simulates again."""
+    version: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
+    """Change this to simulate again after a change that emupost cannot see."""
+
+    def identity(self, parameters: list[Parameter]) -> dict[str, Any]:
+        return super().identity(parameters) | {
+            "depends_on": sorted((path.name, file_digest(path)) for path in self.depends_on),
+            "k": self.k,
+            "version": self.version,
+        }
 
 
 def _plain_number(value: Any) -> Any:
@@ -91,10 +87,11 @@ def _plain_number(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def installed_version(package: str, extra: str) -> str:
+def installed_version(package: str) -> str:
     try:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         raise EmupostError(
-            f'This study needs {package}. Use ./run, or with Python 3.12 or later: pip install ".[{extra}]"'
+            f"This study needs {package}, which is not installed. Use ./run, or install emupost with its 21cm extra on "
+            'Python 3.12 or later: pip install ".[21cm]" in its checkout.'
         ) from None

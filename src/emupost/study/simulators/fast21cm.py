@@ -1,13 +1,24 @@
 """The `21cmfast` simulator's section."""
 
 import math
-from typing import Any, Literal
+import tomllib
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
+from pydantic import AfterValidator, Field
+
+from emupost.errors import suggest
+from emupost.study.base import Distinct, one_or_many
 from emupost.study.parameters import Parameter
 from emupost.study.simulators.base import BaseSimulatorSpec, installed_version
 
 # Raise this when a change to emupost alters the numbers of a run.
 PHYSICS_VERSION = 1
+
+COSMOLOGY = {"SIGMA_8", "A_s", "hlittle", "OMm", "OMb", "POWER_INDEX", "OMn", "OMk", "OMr", "OMtot", "Y_He", "wl"}
+ALWAYS_OUTPUT = ("power", "neutral_fraction", "mean_brightness")
 
 # The fast engine runs only on what benchmarks/engine_accuracy.py shows it to reproduce.
 ENGINE_PARAMETERS = {"HII_EFF_FACTOR": 30.0, "R_BUBBLE_MAX": 15.0, "ION_Tvir_MIN": 4.69897}  # 21cmFAST's defaults
@@ -15,17 +26,74 @@ _ENGINE_SETTINGS = {"BOX_LEN", "HII_DIM", "DIM", "OMm", "OMb", "hlittle", "SIGMA
 ENGINE_LOG_T_VIR = (4.0, 6.0)
 
 
+@cache
+def _templates() -> dict[str, dict[str, Any]]:
+    """Each template's inputs by alias, read from 21cmFAST's own files, because importing it takes two seconds."""
+    installed_version("21cmFAST")
+    folder = Path(str(metadata.distribution("21cmFAST").locate_file("py21cmfast/templates")))
+    templates = {}
+    for entry in tomllib.loads((folder / "manifest.toml").read_text())["templates"]:
+        structs = tomllib.loads((folder / entry["file"]).read_text()).values()
+        for alias in entry["aliases"]:
+            templates[alias] = {key: value for struct in structs for key, value in struct.items()}
+    return templates
+
+
+def _known_template(name: str) -> str:
+    if name not in _templates():
+        raise ValueError(f"21cmFAST has no template '{name}'. {suggest(name, _templates())}")
+    return name
+
+
 class Fast21cmSpec(BaseSimulatorSpec):
-    """Coeval boxes from 21cmFAST, with a constant ionising efficiency and a sharp-k filter."""
+    """Coeval boxes from 21cmFAST."""
 
     kind: Literal["21cmfast"]
+    template: Annotated[
+        list[Annotated[str, AfterValidator(_known_template)]], Field(min_length=1), one_or_many(str)
+    ] = ["const-zeta"]  # noqa: RUF012
+    """One of 21cmFAST's templates, or a list of them, under `settings`."""
     engine: Literal["auto", "stock"] = "auto"
     """`auto` uses emupost's fast ionisation step where it reproduces 21cmFAST's; `stock` never does."""
+    outputs: Annotated[
+        list[Literal["power", "neutral_fraction", "mean_brightness", "skewness", "bispectrum"]], Distinct
+    ] = Field(default_factory=list)
+    """Add `skewness` or `bispectrum` to `power`, `neutral_fraction` and `mean_brightness`, which are always made."""
+
+    def extra_outputs(self) -> list[str]:
+        return sorted(set(self.outputs) - set(ALWAYS_OUTPUT))
+
+    def chosen(self) -> dict[str, Any]:
+        """The inputs that the templates and settings fix. The rest have 21cmFAST's defaults."""
+        return {key: value for name in self.template for key, value in _templates()[name].items()} | self.settings
+
+    def has_history(self) -> bool:
+        """Whether each redshift builds on the earlier ones."""
+        chosen = self.chosen()
+        return bool(
+            chosen.get("USE_TS_FLUCT") or chosen.get("USE_MCGS") or chosen.get("RECOMB_MODEL", "none") != "none"
+        )
+
+    def frees_cosmology(self, parameters: list[Parameter]) -> bool:
+        return any(each.input in COSMOLOGY for each in parameters)
+
+    def evolves_together(self, parameters: list[Parameter]) -> bool:
+        """False only where a run is one ionisation step on a fixed density and velocity field."""
+        chosen = self.chosen()
+        return (
+            self.has_history()
+            or self.frees_cosmology(parameters)
+            or any(each.input == "MAX_DVDR" for each in parameters)
+            or chosen.get("SOURCE_MODEL") not in ("CONST-ION-EFF", "E-INTEGRAL")
+            or chosen.get("PHOTON_CONS_TYPE", "no-photoncons") != "no-photoncons"
+        )
 
     def why_stock(self, parameters: list[Parameter]) -> str | None:
         """Why the fast engine cannot be used, if it cannot."""
         if self.engine == "stock":
             return "the study asks for it"
+        if self.template != ["const-zeta"]:
+            return "the fast engine covers only the const-zeta template"
         unlisted = (self.settings.keys() - _ENGINE_SETTINGS) | (
             {each.input for each in parameters} - ENGINE_PARAMETERS.keys()
         )
@@ -49,13 +117,21 @@ class Fast21cmSpec(BaseSimulatorSpec):
     def identity(self, parameters: list[Parameter]) -> dict[str, Any]:
         return super().identity(parameters) | {
             "physics": PHYSICS_VERSION,
-            "version": installed_version("21cmFAST", extra="21cm"),
+            "version": installed_version("21cmFAST"),
+            "template": self.template,
+            "outputs": self.extra_outputs(),
             "engine": "stock" if self.why_stock(parameters) else "fast",
         }
 
     def default_batch_size(self, points: int, parameters: list[Parameter]) -> int:
         """Enough points that starting the job takes well under a tenth of its time."""
-        cells = self.settings.get("HII_DIM")
+        cells = self.chosen().get("HII_DIM")
         volume = ((cells if isinstance(cells, int) and cells > 0 else 256) / 128) ** 3
-        start_up, run = (2.5, 1.3 * volume) if self.why_stock(parameters) else (1 + 0.2 * volume, 0.007 * volume)
-        return math.ceil(20 * start_up / (run + 0.001))
+        start_up, run = 2.5, 0.1 + 1.3 * volume
+        if not self.why_stock(parameters):
+            start_up, run = 1 + 0.2 * volume, 0.001 + 0.009 * volume
+        elif self.has_history():
+            run = 12 + 500 * volume
+        elif self.evolves_together(parameters):
+            run = 0.5 + (20 + 4 * len(self.redshifts)) * volume
+        return math.ceil(20 * start_up / (run + 0.3 * volume * ("bispectrum" in self.outputs)))

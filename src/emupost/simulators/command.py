@@ -1,0 +1,96 @@
+"""Any executable as a simulator."""
+
+import json
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from emupost.digests import digest
+from emupost.errors import EmupostError, suggest
+from emupost.run_tables import from_long
+from emupost.simulators import Description, Outputs, Runner
+from emupost.simulators.worker import describe_exit
+from emupost.store import simulator_folder
+from emupost.study.parameters import Parameter
+from emupost.study.simulators.command import CommandSpec
+from emupost.tables import read_table
+
+_SIGNALLED = 128  # shells, srun and mpirun add this to the number of the signal that ended their child
+
+
+@dataclass
+class Command:
+    spec: CommandSpec
+    parameters: list[Parameter]
+    store: Path
+
+    def describe(self) -> Description:
+        program = self.spec.command[0]
+        if not shutil.which(program) or (not Path(program).is_absolute() and "/" in program):
+            raise EmupostError(
+                f"simulator.command: '{program}' is not an executable file, on the PATH or beside the study file. "
+                "Correct it, or run chmod +x on it."
+            )
+        self._parameter_file({each.input: each.at(0.5) for each in self.parameters}, Path("output"))
+        return Description(k=self.spec.k, k_unit=self.spec.k_unit, units=self.spec.units)
+
+    def prepare(self) -> None:
+        """Nothing is shared between points."""
+
+    def _parameter_file(self, theta: dict[str, float], output: Path) -> str:
+        common = {"redshifts": self.spec.redshifts, "k": self.spec.k, "seed": self.spec.seed, "output": str(output)}
+        if self.spec.template is None:
+            return json.dumps({"parameters": theta, "settings": self.spec.settings} | common, indent=1)
+        values = {name: _as_text(value) for name, value in (common | self.spec.settings | theta).items()}
+        try:
+            return Template(self.spec.template.read_text(encoding="utf-8")).substitute(values)
+        except KeyError as error:
+            raise EmupostError(
+                f"{self.spec.template}: there is no value for {error}. {suggest(error.args[0], values)}"
+            ) from None
+        except ValueError as error:
+            raise EmupostError(
+                f"{self.spec.template}: {error}. Write $$ for a dollar sign, and save as UTF-8."
+            ) from None
+
+    def start(self, redshifts: list[float]) -> Runner:
+        scratch = simulator_folder(self.store, self.spec.identity(self.parameters)) / "scratch"
+        return lambda theta: self._run(theta, scratch / digest(theta))
+
+    def _run(self, theta: dict[str, float], folder: Path) -> list[Outputs]:
+        """The folder depends only on the point, so a code that checkpoints finds its files after a restart."""
+        output, finished = folder / "output.txt", folder / "finished"
+        if not finished.exists():
+            self._execute(theta, folder, output)
+        table = read_table(output)
+        runs = from_long(table, self.spec, np.empty((1, 0)), np.zeros(len(table.cells), int), self.spec.redshifts)
+        outputs = runs.on_grid(self.spec.redshifts, self.spec.k, "The output table").outputs
+        if all(np.isfinite(values).all() for values in outputs.values()):
+            finished.touch()
+            if not self.spec.keep_scratch:
+                shutil.rmtree(folder)
+        return [{name: values[0, at] for name, values in outputs.items()} for at in range(len(self.spec.redshifts))]
+
+    def _execute(self, theta: dict[str, float], folder: Path, output: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        parameters = folder / (self.spec.template.name if self.spec.template else "parameters.json")
+        parameters.write_text(self._parameter_file(theta, output), encoding="utf-8")
+        output.unlink(missing_ok=True)
+        words = [
+            word.replace("{parameters}", str(parameters)).replace("{output}", str(output)) for word in self.spec.command
+        ]
+        with (folder / "log.txt").open("ab") as log:
+            status = subprocess.run(words, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log).returncode
+        if status < 0 or _SIGNALLED < status < _SIGNALLED + 32:
+            raise InterruptedError(f"{describe_exit(status if status < 0 else _SIGNALLED - status)}; see {log.name}")
+        if status or not output.exists():
+            raise EmupostError(f"{describe_exit(status)}{'' if status else ' but wrote no table'}; see {log.name}")
+
+
+def _as_text(value: Any) -> str:
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value)

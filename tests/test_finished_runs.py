@@ -1,0 +1,129 @@
+"""`table` designs."""
+
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import ROOT, K, example, published
+
+from emupost import EmupostError
+from emupost.parameters import Space
+from emupost.run_tables import read_runs
+from emupost.study.designs import TableDesign
+from emupost.study.parameters import Parameter
+
+SPACE = Space([Parameter(name="a", range=(0, 4)), Parameter(name="b", range=(-2, 2))])
+RNG = np.random.default_rng(0)
+RUNS = xr.Dataset(
+    {
+        "a": ("point", [3.0, 1, 2]),
+        "b": ("point", [0.1, -0.7, 2]),
+        "power": (("point", "z", "k"), RNG.uniform(1, 9, (3, 2, 4))),
+        "xHI": (("point", "z"), RNG.random((3, 2))),
+    },
+    coords={"z": [8, 10.5], "k": K},
+)
+
+
+def long(path):
+    RUNS.to_dataframe().reset_index().sort_values(["k", "z"], ascending=False, kind="stable").to_csv(path, index=False)
+    return {}
+
+
+def wide(path):
+    columns = {f"P_z{z}_k{k}": np.log10(RUNS.power.sel(z=z, k=k)) for k in K for z in (10.5, 8)}
+    columns |= {f"x{z}": RUNS.xHI.sel(z=z) for z in (8, 10.5)}
+    pd.DataFrame({"alpha": RUNS.a, "b": RUNS.b} | columns).to_csv(path, index=False, sep=";", decimal=",")
+    return {"columns": {"a": "alpha", "power": "P_z{z}_k{k}", "xHI": "x{z}"}, "log10": ["power"]}
+
+
+def numbered(path):
+    columns = {f"ps_{i + 1}_{j + 9}": RUNS.power[:, i, j] for i in range(2) for j in range(4)}
+    columns |= {f"x{i}": RUNS.xHI[:, i] for i in range(2)}
+    pd.DataFrame({"a": RUNS.a, "b": RUNS.b} | columns).to_csv(path, index=False)
+    return {"columns": {"power": "ps_{z_index}_{k_index}", "xHI": "x{z_index}"}, "redshifts": [8, 10.5], "k": K}
+
+
+def netcdf(path):
+    RUNS.isel(z=[1, 0]).transpose("k", "z", "point").rename(power="Delta2").to_netcdf(path)
+    return {"columns": {"power": "Delta2"}}
+
+
+def read(path, **options):
+    return read_runs(TableDesign(kind="table", file=path, **options), SPACE)
+
+
+@pytest.mark.parametrize("write", [long, wide, numbered, netcdf])
+def test_every_layout_gives_the_same_runs(tmp_path, write):
+    path = tmp_path / ("runs.nc" if write is netcdf else "runs.csv")
+    options = write(path)
+    runs = read(path, scalars=["xHI"], **options)
+    np.testing.assert_array_equal(runs.theta, np.column_stack([RUNS.a, RUNS.b]))
+    assert (runs.z.tolist(), runs.k.tolist()) == ([8, 10.5], K)
+    for name in ("power", "xHI"):
+        np.testing.assert_allclose(runs.outputs[name], RUNS[name], rtol=1e-14)
+
+
+def test_points_outside_the_ranges_are_an_error_unless_dropped(tmp_path):
+    (path := tmp_path / "points.csv").write_text("b,a\n0,1\n0,4.5\n1,2\n")
+    with pytest.raises(EmupostError, match=r"line 3: a = 4\.5, b = 0 is outside.*outside: drop"):
+        read(path)
+    assert read(path, outside="drop").theta.tolist() == [[1, 0], [2, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b,z,k,power\n1,0,8,1,5\n1,0,8,1,6\n", {}, "line 3: an earlier line has the same"),
+        ("a,b,z,k,P\n1,0,8,1,5\n", {}, "no column 'power'"),
+        ("a,b,z,k,power\n1,0,8,1,5\n2,0,8,1.01,5\n3,0,8,1.02,5\n", {}, "most runs lack most of them"),
+        ("a,b,z,k,power,x\n1,0,8,1,5,1\n1,0,8,2,5,2\n", {"scalars": ["x"]}, "x changes with k"),
+        (
+            "a,b,P8_1,P8_2,P9_1\n1,0,5,5,5\n",
+            {"columns": {"power": "P{z}_{k}"}},
+            "one for each of 2 redshifts and 2 bins",
+        ),
+    ],
+)
+def test_an_ambiguous_table_is_refused(tmp_path, text, options, message):
+    (tmp_path / "runs.csv").write_text(text)
+    with pytest.raises(EmupostError, match=message):
+        read(tmp_path / "runs.csv", **options)
+
+
+def test_a_design_goes_out_and_its_runs_come_back(project):
+    project.run("design")
+    points = pd.read_csv(project.results / "designs/train.csv", float_precision="round_trip")
+    elsewhere = points.merge(pd.DataFrame({"z": 8, "k": K}), how="cross").eval("power = 10 + a + 4 * b * k")
+    elsewhere.drop(index=5).to_csv(project.folder / "runs.csv", index=False)
+    project.set({"designs.train": {"kind": "table", "file": "runs.csv"}})
+    project.run("simulate", "results/toy/summary.csv")
+    assert not set(points.a) & {a for a, _, _ in project.calls()}
+    assert pd.read_csv(project.results / "failures.csv")[["design", "point"]].values.tolist() == [["train", 1]]
+    assert project.summary("fit")["median"].values == pytest.approx([2, 0.5], abs=0.02)
+
+
+def test_the_example_needs_no_simulator_and_never_trains_on_its_mock(tmp_path):
+    project = example(tmp_path, "finished-runs")
+    project.run()
+    truth = pd.read_csv(tmp_path / "finished_runs.csv").iloc[7, :2].values
+    assert project.summary("both")["median"].values == pytest.approx(truth, rel=0.03, abs=0.01)
+    accuracy = pd.read_csv(project.results / "accuracy.csv")
+    assert (accuracy.training_runs + accuracy.validation_runs == 63).all()
+    assert truth[0] not in project.load("validation/network.nc").theta.values
+
+
+def test_the_documented_conversion_of_the_21cmemu_sample(tmp_path):
+    (script,) = re.findall(r"```python\n(# 21cmEMU.*?)```", (ROOT / "docs/simulators.md").read_text(), re.DOTALL)
+    for file in published("21cmemu_sample").glob("*.npz"):
+        (tmp_path / file.name).symlink_to(file)
+    project = example(tmp_path, "21cmemu")
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    project.run("simulate", "observe")
+    runs = project.load("datasets/sample.nc")
+    assert dict(runs.sizes) == {"point": 100, "parameter": 9, "z": 60, "k": 12}
+    np.testing.assert_allclose(np.log10(runs.power), np.load(tmp_path / "Test_data_sample.npz")["PS"], atol=1e-12)

@@ -1,0 +1,24 @@
+rule import_runs:
+    input:
+        description=[rules.prepare_simulator.output.description] if study.simulator else [],
+        after=RECORDS,
+    output:
+        points=f"{RESULTS}/designs/{{design}}.csv",
+        dataset=f"{RESULTS}/datasets/{{design}}.nc",
+    log:
+        f"{LOGS}/datasets/{{design}}.log",
+    wildcard_constraints:
+        design="|".join(plan.finished) or "(?!)",
+    conda:
+        ENVIRONMENT
+    params:
+        call="imports.import_runs",
+        spec=lambda w: plan.import_runs(w.design),
+    message:
+        "Importing the finished runs of {wildcards.design}"
+    script:
+        "../scripts/call.py"
+
+
+ruleorder: import_runs > make_design
+ruleorder: import_runs > gather_dataset
