@@ -40,3 +40,4 @@ analyses:
 
 figures:
   overlay: [z8, z9, joint, joint_ann100]
+  limits: notes   # percentiles throughout, as in the paper's Table 1

@@ -20,7 +20,7 @@ from emupost.simulators import build_simulator
 from emupost.study.reading import load_yaml, read_study
 
 ROOT = Path(__file__).parents[1]
-DATA = Path(os.environ.get("EMUPOST_DATA", ROOT.parent / "shared/data"))  # docs/observations.md says what goes here
+DATA = Path(os.environ.get("EMUPOST_DATA", ROOT / "config/examples/data"))  # docs/observations.md says what goes here
 K = [0.1, 0.2, 0.4, 0.8]
 
 # Every call leaves a line in calls.txt. `{fault}` is a statement that a test puts in the simulator's way.
@@ -126,7 +126,7 @@ class Project:
 
 def example(folder, name):
     """A copy of one of the example studies, with the files beside it."""
-    shutil.copytree(ROOT / "config/examples", folder, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "config/examples", folder, ignore=shutil.ignore_patterns("data"), dirs_exist_ok=True)
     return Project(folder, load_yaml(folder / f"{name}.yaml"))
 
 
@@ -141,7 +141,7 @@ def small_box(folder):
 def published(name):
     """A folder of third-party data, which is not part of this repository."""
     if not (DATA / name).is_dir():
-        pytest.skip(f"{name} is not in EMUPOST_DATA")
+        pytest.skip(f"{name} is not in {DATA}")
     return DATA / name
 
 

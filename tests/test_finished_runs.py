@@ -97,7 +97,7 @@ def test_an_ambiguous_table_is_refused(tmp_path, text, options, message):
 
 def test_a_design_goes_out_and_its_runs_come_back(project):
     project.run("design")
-    points = pd.read_csv(project.results / "designs/train.csv", float_precision="round_trip")
+    points = pd.read_csv(project.results / "designs/train.csv")
     elsewhere = points.merge(pd.DataFrame({"z": 8, "k": K}), how="cross").eval("power = 10 + a + 4 * b * k")
     elsewhere.drop(index=5).to_csv(project.folder / "runs.csv", index=False)
     project.set({"designs.train": {"kind": "table", "file": "runs.csv"}})

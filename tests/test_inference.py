@@ -1,23 +1,10 @@
 import numpy as np
 import pytest
 from helpers import linear_design_matrix
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 from emupost import EmupostError
 from emupost.inference.ensemble import _autocorrelation_times, sample
-from emupost.inference.likelihood import Likelihood
-
-
-@given(seed=st.integers(0, 1000), bands=st.integers(1, 8), scale=st.sampled_from([1e-12, 1, 1e9]))
-def test_the_likelihood_is_a_gaussian_with_the_bias_removed_and_the_covariances_added(seed, bands, scale):
-    rng = np.random.default_rng(seed)
-    matrix, data, residuals = (scale * rng.normal(size=shape) for shape in [(2, bands), bands, (5, bands)])
-    noise, theta = np.diag(rng.uniform(1, 2, bands)) * scale**2, rng.normal(size=(3, 2))
-    for given_residuals, bias, extra in [(None, 0, 0), (residuals, residuals.mean(axis=0), np.cov(residuals.T))]:
-        expected = [stats.multivariate_normal(mean - bias, noise + extra).logpdf(data) for mean in theta @ matrix]
-        np.testing.assert_allclose(Likelihood(lambda t: t @ matrix, data, noise, given_residuals)(theta), expected)
 
 
 def test_a_biased_emulator_misses_the_truth_unless_its_error_is_propagated(project):
@@ -48,7 +35,7 @@ def test_separate_modes_get_their_shares():
     far = chain.samples[:, 0] > 0.5
     assert far.mean() == pytest.approx(0.15, abs=0.015)
     assert chain.samples[far].std(axis=0) == pytest.approx(0.01, rel=0.06)
-    assert chain.steps >= 50 * chain.autocorrelation_time
+    assert chain.diagnostics["steps"] >= 50 * chain.diagnostics["autocorrelation_time"]
     assert chain.effective_samples.min() >= 10_000
 
 

@@ -6,7 +6,7 @@ from astropy.cosmology.units import littleh
 
 from emupost.observations.instruments import instrument_noise, sensitivity
 from emupost.simulators import Description
-from emupost.study.observations import Noise
+from emupost.study.noise import Noise
 
 K = np.geomspace(0.02, 2, 21)
 COSMOLOGY = {"H0": 70, "Om0": 0.27, "Ob0": 0.046}

@@ -22,6 +22,7 @@ def test_constraints_keep_two_figures_of_the_smaller_error(percentiles, expected
 def test_text_stays_text():
     assert latex_text(r"a_b 5% \x") == r"a\_b 5\% \textbackslash{}x"
     assert markdown_text("log10_T <b>|_x_") == r"log10_T \<b\>\|\_x\_"
+    assert markdown_text("> 3") == "> 3"
     assert maths_text("(Mpc/h)^3") == r"\mathrm{(Mpc/h)}^{3}"
 
 

@@ -14,13 +14,23 @@ TWO_OF_EACH = {
     "analyses.second": {"emulator": "other", "observation": "wide"},
 }
 TABLE = {"Tabulating the constraints"}
-CORNERS = {"Drawing the corner plot of fit", "Drawing the corner plot of second", "Drawing the overlaid corner plot"}
-SECOND_CHAIN = TABLE | {
-    "Sampling second",
+FORECAST = {"Comparing the survey designs"}
+CORNERS = FORECAST | {
+    "Drawing the corner plot of fit",
     "Drawing the corner plot of second",
-    "Drawing the fit of second",
     "Drawing the overlaid corner plot",
 }
+SECOND_CHAIN = (
+    TABLE
+    | FORECAST
+    | {
+        "Labelling the chain of second",
+        "Sampling second",
+        "Drawing the corner plot of second",
+        "Drawing the fit of second",
+        "Drawing the overlaid corner plot",
+    }
+)
 RUNS = 24 + 16 + 4 + 1  # two designs, the ends of two ranges, and the truth that both mocks share
 
 
@@ -124,7 +134,7 @@ def test_an_edit_is_noticed_without_snakemakes_records(done, first_run):
 def test_a_setting_reruns_everything_and_undoing_it_simulates_nothing(done, first_run):
     before = done.load("datasets/train.nc").power
     done.set({"simulator.settings": {"offset": 11}})
-    untouched = {job for job in first_run[2] if job.startswith(("Choosing", "Labelling"))}
+    untouched = {job for job in first_run[2] if job.startswith("Choosing")}
     assert jobs(done.run("--dry-run")) == first_run[2] - untouched
     done.run("simulate", "observe")
     assert len(done.calls()) == RUNS

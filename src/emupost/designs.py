@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from emupost.errors import EmupostError
-from emupost.files import write_text
+from emupost.files import read_netcdf, write_text
 from emupost.parameters import Space
 from emupost.study.designs import Design, Grid, LatinHypercube, Points, Posterior, Random, Sobol, TableDesign
 from emupost.study.parameters import Parameter
@@ -61,15 +61,15 @@ def _table(design: TableDesign, space: Space, sources: list[Path]) -> np.ndarray
 
 
 def _posterior(design: Posterior, space: Space, sources: list[Path]) -> np.ndarray:
-    from emupost.inference.chains import read_samples
+    from emupost.inference.record import points_of
 
-    samples = read_samples(sources[0])[:, : len(space)]
+    samples = points_of(read_netcdf(sources[0]), space.names)
     if design.size > len(samples):
         raise EmupostError(
             f"The chain of '{design.analysis}' has {len(samples)} samples, too few to draw {design.size}. "
             "Raise its effective_samples."
         )
-    return np.random.default_rng(design.seed).permutation(samples)[: design.size].clip(space.low, space.high)
+    return np.random.default_rng(design.seed).permutation(samples)[: design.size]
 
 
 _KINDS: dict[str, Callable[[Any, Space, list[Path]], np.ndarray]] = {

@@ -53,12 +53,12 @@ def write_netcdf(dataset: xr.Dataset, path: Path, **settings: object) -> None:
         format_version=FORMAT_VERSION, settings=canonical_json(settings), versions=canonical_json(versions)
     )
     with atomic(path) as scratch:
-        stamped.to_netcdf(scratch, engine="h5netcdf")
+        stamped.to_netcdf(scratch, engine="netcdf4")
 
 
 def read_netcdf(path: Path) -> xr.Dataset:
     import xarray as xr  # a quarter of a second, which simulation jobs need not pay
 
-    dataset = xr.load_dataset(path, engine="h5netcdf", decode_times=False, decode_timedelta=False)
+    dataset = xr.load_dataset(path, engine="netcdf4", decode_times=False, decode_timedelta=False)
     check_format(dataset.attrs["format_version"], path)
     return dataset

@@ -10,7 +10,7 @@ from emupost.digests import file_digest
 from emupost.errors import EmupostError
 from emupost.files import write_netcdf
 from emupost.parameters import Space
-from emupost.run_tables import read_runs
+from emupost.run_tables import describe_runs, read_runs
 from emupost.simulation import read_description
 from emupost.simulators import Description
 from emupost.study.designs import TableDesign
@@ -22,25 +22,20 @@ def import_runs(
     design: TableDesign,
     parameters: list[Parameter],
     redshifts: list[float],
-    k: list[float],
+    common: Description | None,
     description: list[Path],
     points: Path,
     dataset: Path,
 ) -> None:
-    """The runs go on the simulator's grid if the study has one, and otherwise on `k`."""
+    """The runs go on the simulator's grid if the study has one, and otherwise on the `common` one."""
     space = Space(parameters)
     runs = read_runs(design, space)
-    units = runs.units | design.units
-    k_unit = design.k_unit or units.pop("k", "")
-    described = read_description(description[0]) if description else Description(k=k, k_unit=k_unit, units=units)
-    for what, theirs, ours in [
-        ("k", k_unit, described.k_unit),
-        *((key, units[key], described.units.get(key)) for key in units),
-    ]:
+    own = describe_runs(runs, design)
+    described = read_description(description[0]) if description else common or own
+    stated = [("k", own.k_unit, described.k_unit), ("power", own.quantity, described.quantity)]
+    for what, theirs, ours in stated + [(key, unit, described.units.get(key)) for key, unit in own.units.items()]:
         if theirs and ours and theirs != ours:
-            raise EmupostError(
-                f"designs.{name} has {what} in {theirs}, but the simulator has it in {ours}. Convert it."
-            )
+            raise EmupostError(f"designs.{name} has {what} in {theirs}, but the study has it in {ours}. Convert it.")
     runs = runs.on_grid(redshifts, described.k, design.file)
     reason = np.full((len(runs.theta), len(redshifts)), "", dtype=object)
     for output, values in runs.outputs.items():

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from emupost.study.parameters import Parameter
+from emupost.study.parameters import Nuisance
 
 
 class Space:
     """The box of the parameters' ranges. Points are arrays of shape (point, parameter)."""
 
-    def __init__(self, parameters: Sequence[Parameter]) -> None:
-        self.parameters = list(parameters)
+    def __init__(self, parameters: Sequence[Nuisance]) -> None:
+        self.parameters: list = list(parameters)
         self.names = [parameter.name for parameter in parameters]
         self.low, self.high = np.array([parameter.range for parameter in parameters]).T
         self._log = np.array([parameter.scale == "log" for parameter in parameters])
@@ -33,7 +33,7 @@ class Space:
 
     def design_points(self, unit: np.ndarray) -> np.ndarray:
         """Like `from_unit`, but the same to the last bit on every machine."""
-        return np.array([list(map(Parameter.at, self.parameters, row)) for row in unit.tolist()])
+        return np.array([list(map(Nuisance.at, self.parameters, row)) for row in unit.tolist()])
 
     def stack(self, points: Sequence[Mapping[str, float]]) -> np.ndarray:
         return np.array([[point[name] for name in self.names] for point in points], dtype=float)

@@ -12,7 +12,8 @@ from emupost.digests import canonical_json, digest, digests_of_files_in, file_di
 from emupost.errors import EmupostError
 from emupost.study.base import redshift_label
 from emupost.study.designs import Design, LatinHypercube, Points, TableDesign, count_points
-from emupost.study.observations import RunReference
+from emupost.study.functions import source_digests
+from emupost.study.observations import Mock, RunReference
 from emupost.study.simulators import SimulatorSpec
 from emupost.study.study import Study
 from emupost.surveying import survey_table
@@ -27,18 +28,19 @@ class Plan:
     def __init__(self, study: Study, cache: Path = Path(".snakemake/emupost")) -> None:
         self.study = study
         self._unlabelled = [each.model_dump(exclude={"label", "allow_no_effect"}) for each in study.parameters]
+        self._mocks = {name: each for name, each in study.observations.items() if isinstance(each, Mock)}
         self._tables = {
             name: survey_table(design, study.parameters, cache)
             for name, design in study.designs.items()
             if isinstance(design, TableDesign)
         }
-        self.finished = {name: survey for name, survey in self._tables.items() if survey.outputs}
+        self.finished = {name: survey for name, survey in self._tables.items() if survey.description}
         if not study.simulator and (waiting := sorted(study.designs.keys() - self.finished.keys())):
             raise EmupostError(
                 f"designs.{waiting[0]} is to be simulated, but the study has no simulator. Add one. A table of "
                 "finished runs needs the columns z, k and power, or a pattern for them under `columns`."
             )
-        redshifts = (study.simulator or next(iter(self.finished.values()))).redshifts
+        redshifts = (study.simulator or self.finished[min(self.finished)]).redshifts
         self.redshifts = {redshift_label(z): z for z in redshifts}
         self._check_references()
 
@@ -49,7 +51,7 @@ class Plan:
                 raise EmupostError(
                     f"analyses.{name}.redshifts: z = {z:g} is not simulated. Choose from {', '.join(self.redshifts)}."
                 )
-        for name, mock in self.study.observations.items():
+        for name, mock in self._mocks.items():
             if mock.from_run and mock.from_run.row >= (size := self.size(mock.from_run.design)):
                 raise EmupostError(f"observations.{name}.from_run: the rows of that design run from 0 to {size - 1}.")
 
@@ -71,7 +73,7 @@ class Plan:
         return count_points(self.designs[design], len(self.study.parameters)) or self._tables[design].size
 
     def _withheld(self, emulator: str) -> list[RunReference]:
-        runs = [mock.from_run for _, mock in sorted(self.study.observations.items()) if mock.from_run]
+        runs = [mock.from_run for _, mock in sorted(self._mocks.items()) if mock.from_run]
         return [run for run in runs if run.design in self.study.emulators[emulator].designs]
 
     @cached_property
@@ -81,9 +83,9 @@ class Plan:
             name: design.model_copy(update={"seed": seed_from(name)}) if getattr(design, "seed", 0) is None else design
             for name, design in self.study.designs.items()
         }
-        for name, mock in self.study.observations.items():
+        for name, mock in self._mocks.items():
             if mock.truth:
-                designs[self.truth_design(name)] = Points(kind="points", points=[mock.truth])
+                designs[self.truth_designs(name)[0]] = Points(kind="points", points=[self._simulated_truth(mock)])
         if designs.keys() == self.finished.keys():
             return designs
         centre = {each.name: each.at(0.5) for each in self.study.parameters}
@@ -98,10 +100,14 @@ class Plan:
             designs[ENGINE_POINTS] = LatinHypercube(kind="lhs", size=4, seed=0)
         return designs
 
-    def truth_design(self, observation: str) -> str:
-        """Named by its values, so that mocks with one truth share a run."""
-        mock = self.study.observations[observation]
-        return mock.from_run.design if mock.from_run else f"_truth_{digest(mock.truth)[:10]}"
+    def _simulated_truth(self, mock: Mock) -> dict[str, float]:
+        return {each.name: (mock.truth or {})[each.name] for each in self.study.parameters}
+
+    def truth_designs(self, observation: str) -> list[str]:
+        """The design of a mock's run, named by its values so that mocks with one truth share it. None for real data."""
+        if (mock := self._mocks.get(observation)) is None:
+            return []
+        return [mock.from_run.design if mock.from_run else f"_truth_{digest(self._simulated_truth(mock))[:10]}"]
 
     def extended_designs(self, name: str) -> list[str]:
         design = self.designs[name]
@@ -143,8 +149,10 @@ class Plan:
         return {"design": design, "parameters": self._unlabelled, "digests": digests_of_files_in(design)}
 
     def import_runs(self, name: str) -> str:
-        k = [] if self.study.simulator else next(iter(self.finished.values())).k
-        return canonical_json(self._design(name) | {"name": name, "redshifts": list(self.redshifts.values()), "k": k})
+        common = None if self.study.simulator else self.finished[min(self.finished)].description
+        return canonical_json(
+            self._design(name) | {"name": name, "redshifts": list(self.redshifts.values()), "common": common}
+        )
 
     def prepare(self) -> str:
         return self._simulation()
@@ -182,17 +190,39 @@ class Plan:
     def nothing(self) -> str:
         return self._downstream()
 
+    def _unlabelled_observation(self, name: str) -> dict[str, Any]:
+        return self.study.observations[name].model_dump(exclude={"nuisance": {"__all__": {"label"}}})
+
     def observe(self, name: str) -> str:
-        return self._downstream(name=name, mock=self.study.observations[name], seed=self.study.seed)
+        observation = self.study.observations[name]
+        digests = [digests_of_files_in(observation), observation.model and source_digests(observation.model)]
+        redshifts = list(self.redshifts.values())
+        return self._downstream(
+            name=name,
+            spec=self._unlabelled_observation(name),
+            seed=self.study.seed,
+            redshifts=redshifts,
+            digests=digests,
+        )
 
     def sample(self, name: str) -> str:
-        return self._downstream(name=name, analysis=self.study.analyses[name], seed=self.study.seed)
+        analysis = self.study.analyses[name]
+        specs = {each: self._unlabelled_observation(each) for each in analysis.observation}
+        digests = [source_digests(entry) for entry in analysis.derived if ":" in entry]
+        return self._downstream(name=name, analysis=analysis, specs=specs, seed=self.study.seed, digests=digests)
 
-    def labels(self) -> str:
-        return self._downstream(parameters=self.study.parameters)
+    def labels(self, **more: Any) -> str:
+        return self._downstream(parameters=[each.model_dump() for each in self.study.all_parameters()], **more)
 
-    def corner(self) -> str:
-        return self._downstream(parameters=self.study.parameters, dpi=self.study.figures.dpi)
+    def forecasts(self) -> list[str]:
+        """The analyses whose survey designs are compared."""
+        on_mocks = [name for name in sorted(self.study.analyses) if self.study.mock_of(name)]
+        differ = len({self.study.analyses[name].observation[0] for name in on_mocks}) > 1
+        return self.study.figures.forecast or (on_mocks if differ else [])
+
+    def forecast(self) -> str:
+        surveys = {name: mock.noise for name in self.forecasts() if (mock := self.study.mock_of(name))}
+        return self.labels(surveys=surveys, dpi=self.study.figures.dpi)
 
     def figure(self) -> str:
         return self._downstream(dpi=self.study.figures.dpi)

@@ -1,33 +1,58 @@
-"""The checks that need heavy imports. They run once, before the first job."""
+"""The checks that need heavy imports or users' data. They run once, before the first job."""
 
 import re
+import sys
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.mathtext import MathTextParser
 
-from emupost.errors import EmupostError
-from emupost.observations.mocks import bins_in_range
+from emupost.errors import EmupostError, suggest
+from emupost.inference.derived import check_derived
+from emupost.observations.bands import in_range, projections
+from emupost.observations.observe import measured_bands, mock_redshifts
+from emupost.observations.sensitivity_files import rebinned_sensitivity
 from emupost.plan import STORE, Plan
 from emupost.report.text import axis_label
 from emupost.simulators import Description, build_simulator
+from emupost.study.functions import load_function
+from emupost.study.observations import Measurement, Mock, Observation
 from emupost.study.simulators.base import installed_version
 from emupost.study.study import Study
 
 
 def check_study(plan: Plan) -> None:
-    study = plan.study
+    study, redshifts = plan.study, list(plan.redshifts.values())
     if study.simulator:
-        description = build_simulator(study.simulator, study.parameters, STORE).describe()
+        with warnings.catch_warnings(record=True) as advice:
+            description = build_simulator(study.simulator, study.parameters, STORE).describe()
+        for message in dict.fromkeys(str(each.message) for each in advice if each.category is UserWarning):
+            print(f"The simulator warns: {message}", file=sys.stderr)
     else:
-        first = next(iter(plan.finished.values()))
-        description = Description(k=first.k, k_unit=first.units.get("k", ""), units=first.units)
-    if problems := [*_label_problems(study), *_observation_problems(study, description)]:
+        description = Description.model_validate(next(iter(plan.finished.values())).description)
+    problems, measured = list(_label_problems(study)), {}
+    for name, observation in study.observations.items():
+        try:
+            measured[name] = _check_observation(name, observation, description, redshifts)
+        except EmupostError as error:
+            problems.append(str(error))
+    for name, analysis in study.analyses.items():
+        covered = {z for each in analysis.observation for z in measured.get(each, redshifts)}
+        problems += [f"analyses.{name} has no data at z = {z:g}." for z in analysis.redshifts or () if z not in covered]
+        try:
+            if description.on_k:
+                check_derived(analysis.derived, description.on_k, f"analyses.{name}")
+            for entry in (entry for entry in analysis.derived if ":" in entry):
+                load_function(entry)
+        except EmupostError as error:
+            problems.append(str(error))
+    if problems:
         raise EmupostError("The study has mistakes:\n  " + "\n  ".join(problems))
 
 
 def _label_problems(study: Study) -> Iterator[str]:
-    for parameter in study.parameters:
+    for parameter in study.all_parameters():
         # LaTeX or getdist would each read these as something else.
         usable = not re.search(r"[$#!&\x00-\x1f]|(?<!\\)%", parameter.label)
         try:
@@ -41,15 +66,34 @@ def _label_problems(study: Study) -> Iterator[str]:
             )
 
 
-def _observation_problems(study: Study, description: Description) -> Iterator[str]:
-    k = np.array(description.k)
-    for name, mock in study.observations.items():
-        if not bins_in_range(k, mock.k_range).any():
-            yield f"observations.{name}.k_range: no bin lies in it. The bins run from {k[0]:.3g} to {k[-1]:.3g}."
-        if mock.noise.instrument:
-            installed_version("21cmSense")
-            if description.units.get("power") != "mK^2" or len(k) < 2 or not description.k_unit:
-                yield (
-                    f"observations.{name}.noise: an instrument measures Delta^2 in mK^2, in two or more bins. If the "
-                    "simulator gives that, say so with units: {power: mK^2} and k_unit."
-                )
+def _check_observation(name: str, spec: Observation, description: Description, redshifts: list[float]) -> list[float]:
+    """Returns the redshifts at which it has data."""
+    where, on_k = f"observations.{name}", description.on_k
+    if on_k and spec.output not in on_k:
+        raise EmupostError(f"{where}: there is no output '{spec.output}'. {suggest(spec.output, on_k)}")
+    if isinstance(spec, Measurement) and spec.output == "power":
+        raise EmupostError(f"{where}: name the `output` that this value measures, such as neutral_fraction.")
+    if spec.model:
+        load_function(spec.model)
+    if isinstance(spec, Mock):
+        _check_mock(where, spec, description)
+        return mock_redshifts(name, spec, redshifts)
+    return [each.z for each in projections(measured_bands(name, spec, redshifts), description, where)]
+
+
+def _check_mock(where: str, mock: Mock, description: Description) -> None:
+    k, noise = np.array(description.k), mock.noise
+    if not in_range(k, mock.k_range).any():
+        raise EmupostError(f"{where}.k_range: no bin lies in it. The bins run from {k[0]:.3g} to {k[-1]:.3g}.")
+    if noise.is_telescope and (description.units.get("power") != "mK^2" or len(k) < 2 or not description.k_unit):
+        raise EmupostError(
+            f"{where}.noise: a telescope measures Delta^2 in mK^2, in two or more bins. If the simulator gives that, "
+            "say so with units: {power: mK^2} and k_unit."
+        )
+    for path in (noise.sensitivity or {}).values():
+        rebinned_sensitivity(path, description)
+    if noise.instrument or noise.array:
+        installed_version("21cmSense")
+        from emupost.observations.instruments import observatory
+
+        observatory(noise)

@@ -10,6 +10,7 @@ import xarray as xr
 
 from emupost.errors import EmupostError
 from emupost.parameters import Space
+from emupost.simulators import Description
 from emupost.study.designs import MAX_POINTS, TableDesign
 from emupost.study.outputs import TableOutputs
 from emupost.tables import Table, check_size, read_table
@@ -36,6 +37,12 @@ class Runs:
             for name, values in self.outputs.items()
         }
         return replace(self, z=np.array(z), k=np.array(k), outputs=outputs)
+
+
+def describe_runs(runs: Runs, design: TableDesign) -> Description:
+    units = runs.units | design.units
+    k_unit = design.k_unit or units.pop("k", "")
+    return Description(k=runs.k.tolist(), k_unit=k_unit, units=units, quantity=design.quantity, on_k=design.on_k())
 
 
 def _match(name: str, wanted: Sequence[float], given: np.ndarray, tolerance: float, where: object) -> np.ndarray:
@@ -107,7 +114,7 @@ def from_long(
         pd.Index(cell).duplicated(), lambda row: "an earlier line has the same parameters, z and k. Remove one"
     )
     outputs = {}
-    for name in ["power", *layout.spectra, *layout.scalars]:
+    for name in layout.on_k():
         values = column(name, gaps=True)
         if name in layout.scalars:
             outputs[name], given = np.full(shape[:2], np.nan), ~np.isnan(values)
@@ -123,7 +130,7 @@ def from_long(
 def _from_wide(table: Table, design: TableDesign, theta: np.ndarray) -> Runs:
     """A row per point, with the redshift and bin in each column's name."""
     z, k, outputs = np.empty(0), np.empty(0), {}
-    for name in ["power", *design.spectra, *design.scalars]:
+    for name in design.on_k():
         pattern = str(design.columns.get(name, name))
         form = re.sub(r"\\\{([zk](?:_index)?)\\\}", r"(?P<\1>[0-9.]+(?:e[-+]?[0-9]+)?)", re.escape(pattern))
         found = {each: match for each in table.names if (match := re.fullmatch(form, each, re.IGNORECASE))}
@@ -179,7 +186,7 @@ def _read_netcdf(design: TableDesign, space: Space) -> tuple[Runs, Callable[[int
             if not all(axis in data.indexes and data.indexes[axis].is_unique for axis in ("z", "k")):
                 raise ValueError("z and k need distinct values")
             data = data.sortby(["z", "k"])
-            names = ["power", *design.spectra, *design.scalars]
+            names = list(design.on_k())
             outputs = {
                 name: data[name].transpose("point", "z", *["k"] * (name not in design.scalars)).values.astype(float)
                 for name in names

@@ -15,7 +15,7 @@ from emupost.errors import EmupostError, suggest
 MAX_BYTES = 2 * 10**9
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
 _COMMENT = re.compile(r"(^|\s)#.*")
-_BLANK = ' \t,;"'
+_EMPTY_CELLS = " \t,;"
 
 
 def check_size(path: Path) -> None:
@@ -79,11 +79,11 @@ def read_table(path: Path) -> Table:
     if start is None:
         raise EmupostError(f"{path} has no rows of numbers. Separate them with commas, semicolons, tabs or spaces.")
     separator = _separator(body[start])
-    numbers = [i + 1 for i in range(start, len(body)) if body[i].strip(_BLANK)]
+    numbers = [i + 1 for i in range(start, len(body)) if body[i].strip(_EMPTY_CELLS + '"')]
     rows = [body[number - 1] for number in numbers]
-    width = len(_split(rows[0], separator))
-    names = _header(lines[:start], separator, width)
-    above = next((i for i in range(start - 1, -1, -1) if body[i].strip(_BLANK)), None)
+    width = len(_split(rows[0].rstrip(_EMPTY_CELLS), separator))
+    names = _header(lines[:start], separator, range(width, len(_split(rows[0], separator)) + 1))
+    above = next((i for i in range(start - 1, -1, -1) if body[i].strip(_EMPTY_CELLS + '"')), None)
     if above is not None and _looks_like_data(body[above], separator, width):
         raise EmupostError(f"{path}, line {above + 1}: this is neither a header nor a row of numbers. Correct it.")
     table = Table(path, names, _parse(path, rows, numbers, separator))
@@ -91,7 +91,7 @@ def read_table(path: Path) -> Table:
         counts = np.array([len(row.split()) for row in rows])
     else:
         counts = np.array([row.count(separator) + 1 for row in rows])
-    least = len(names) or len(_split(rows[0].rstrip(_BLANK[:-1]), separator))
+    least = len(names) or width
     table.refuse(
         counts < least, lambda row: f"expected {least} values, found {counts[row]}. Complete or remove the line"
     )
@@ -125,18 +125,24 @@ def _holds_data(line: str) -> bool:
 
 def _looks_like_data(line: str, separator: str | None, width: int) -> bool:
     cells = [cell for cell in _split(line, separator) if cell]
-    return bool(cells) and len(cells) >= min(width, 2) and all(re.match(r"[^\w\s]?\.?\d", cell) for cell in cells[:2])
+    like_numbers = [bool(re.match(r"[^\w\s]?\.?\d", cell)) for cell in cells]
+    return len(cells) >= min(width, 2) and (
+        all(like_numbers[:2]) or (len(cells) == width and any(map(_NUMBER.fullmatch, cells)))
+    )
 
 
-def _header(lines: Sequence[str], separator: str | None, width: int) -> list[str]:
-    """A plain line is preferred to a comment, which is where NumPy writes its header."""
-    for line in reversed(sorted(lines, key=lambda line: not line.lstrip().startswith("#"))):  # noqa: C413
-        text = _COMMENT.sub("", line.strip(" ").removeprefix("#"))
-        for names in (_split(text, separator), _split(text, None)):
-            while names and not names[-1]:
-                names.pop()
-            if names and (len(names) == width or (separator and len(names) > 1)):
-                return names
+def _header(lines: Sequence[str], separator: str | None, widths: range) -> list[str]:
+    """The last line that fits the rows. A comment counts too, since that is where NumPy writes a header."""
+    comments = [line.strip().removeprefix("#") for line in lines if line.lstrip().startswith("#")]
+    plain = [_COMMENT.sub("", line) for line in lines if not line.lstrip().startswith("#")]
+    for line in reversed(comments + plain):
+        names = _split(line.rstrip(_EMPTY_CELLS), separator)
+        # Single words that do not fit are still a header, so that the mismatch is reported. Prose is a title.
+        words = separator and line in plain and len(names) > 1 and " " not in "".join(names)
+        if words or (names and len(names) in widths):
+            return names
+        if line in comments and len(line.split()) in widths:
+            return line.split()
     return []
 
 
@@ -156,12 +162,7 @@ def _parse(path: Path, rows: list[str], numbers: list[int], separator: str | Non
         text = text.replace(",", ".")
     try:
         cells = pd.read_csv(
-            io.StringIO(text),
-            sep=separator or r"\s+",
-            header=None,
-            skipinitialspace=True,
-            float_precision="round_trip",
-            low_memory=False,
+            io.StringIO(text), sep=separator or r"\s+", header=None, skipinitialspace=True, low_memory=False
         )
     except pd.errors.ParserError as error:
         if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):

@@ -61,8 +61,8 @@ def models(emulator):
     return expand(f"{RESULTS}/emulators/{emulator}/z{{z}}.nc", z=plan.redshifts)
 
 
-def chains(analyses, extension="txt"):
-    return expand(f"{RESULTS}/chains/{{analysis}}.{extension}", analysis=analyses)
+def fits(analyses):
+    return expand(f"{RESULTS}/chains/{{analysis}}.nc", analysis=analyses)
 
 
 def figure(name):
@@ -72,7 +72,7 @@ def figure(name):
 def design_sources(wildcards):
     design = plan.designs[wildcards.design]
     if design.kind == "posterior":
-        return chains([design.analysis])
+        return fits([design.analysis])
     return expand(f"{RESULTS}/designs/{{design}}.csv", design=plan.extended_designs(wildcards.design))
 
 

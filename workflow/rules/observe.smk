@@ -1,6 +1,7 @@
 rule make_observation:
     input:
-        truth=lambda w: datasets([plan.truth_design(w.observation)])[0],
+        truth=lambda w: datasets(plan.truth_designs(w.observation)),
+        after=RECORDS,
     output:
         observation=f"{RESULTS}/observations/{{observation}}.nc",
     log:
@@ -8,7 +9,7 @@ rule make_observation:
     conda:
         ENVIRONMENT
     params:
-        call="observations.mocks.write_mock",
+        call="observations.observe.write_observation",
         spec=lambda w: plan.observe(w.observation),
     message:
         "Making the observation {wildcards.observation}"

@@ -1,7 +1,6 @@
 rule draw_corner:
     input:
-        chains=lambda w: chains([w.analysis]),
-        fits=lambda w: chains([w.analysis], "nc"),
+        fits=lambda w: fits([w.analysis]),
     output:
         figure=figure("corner_{analysis}"),
     log:
@@ -10,7 +9,7 @@ rule draw_corner:
         ENVIRONMENT
     params:
         call="report.corner.draw_corner",
-        spec=lambda w: plan.corner(),
+        spec=lambda w: plan.labels(dpi=study.figures.dpi),
     message:
         "Drawing the corner plot of {wildcards.analysis}"
     script:
@@ -19,8 +18,7 @@ rule draw_corner:
 
 rule draw_overlay:
     input:
-        chains=chains(plan.overlaid()),
-        fits=chains(plan.overlaid(), "nc"),
+        fits=fits(plan.overlaid()),
     output:
         figure=figure("corner"),
     log:
@@ -29,7 +27,7 @@ rule draw_overlay:
         ENVIRONMENT
     params:
         call="report.corner.draw_corner",
-        spec=lambda w: plan.corner(),
+        spec=lambda w: plan.labels(dpi=study.figures.dpi),
     message:
         "Drawing the overlaid corner plot"
     script:
@@ -54,9 +52,28 @@ rule draw_fit:
         "../scripts/call.py"
 
 
+rule compare_surveys:
+    input:
+        fits=fits(plan.forecasts()),
+    output:
+        table=f"{RESULTS}/forecast.csv",
+        figure=figure("forecast"),
+    log:
+        f"{LOGS}/figures/forecast.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="report.forecast.write_forecast",
+        spec=lambda w: plan.forecast(),
+    message:
+        "Comparing the survey designs"
+    script:
+        "../scripts/call.py"
+
+
 rule tabulate_constraints:
     input:
-        fits=expand(rules.sample_posterior.output.fit, analysis=study.analyses),
+        fits=fits(study.analyses),
         datasets=datasets(sorted(study.designs)),
     output:
         csv=f"{RESULTS}/summary.csv",
@@ -68,7 +85,7 @@ rule tabulate_constraints:
         ENVIRONMENT
     params:
         call="report.tables.write_summary",
-        spec=lambda w: plan.labels(),
+        spec=lambda w: plan.labels(limits=study.figures.limits),
     message:
         "Tabulating the constraints"
     script:

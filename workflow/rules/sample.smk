@@ -2,7 +2,7 @@ rule sample_posterior:
     input:
         models=lambda w: models(study.analyses[w.analysis].emulator),
         validation=lambda w: f"{RESULTS}/validation/{study.analyses[w.analysis].emulator}.nc",
-        observation=lambda w: f"{RESULTS}/observations/{study.analyses[w.analysis].observation}.nc",
+        observations=lambda w: expand(rules.make_observation.output, observation=study.analyses[w.analysis].observation),
     output:
         chain=f"{RESULTS}/chains/{{analysis}}.txt",
         ranges=f"{RESULTS}/chains/{{analysis}}.ranges",
@@ -22,7 +22,7 @@ rule sample_posterior:
 
 rule name_parameters:
     input:
-        after=RECORDS,
+        fit=rules.sample_posterior.output.fit,
     output:
         paramnames=f"{RESULTS}/chains/{{analysis}}.paramnames",
     log:

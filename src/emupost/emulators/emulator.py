@@ -14,6 +14,7 @@ from emupost.emulators.surrogate import Surrogate, under
 from emupost.errors import EmupostError, suggest
 from emupost.files import read_netcdf, write_netcdf
 from emupost.parameters import Space
+from emupost.simulators import Description
 from emupost.study.base import redshift_label
 from emupost.study.parameters import Parameter
 
@@ -33,7 +34,11 @@ def save_redshift(path: Path, surrogates: Mapping[str, Surrogate], runs: xr.Data
     dataset = xr.Dataset(
         {name: ([f"n{size}_{axis}" for axis, size in enumerate(array.shape)], array) for name, array in arrays.items()},
         coords={"k": runs["k"].variable, "z": runs["z"].variable},
-        attrs={"outputs": json.dumps(outputs), "training_runs": runs.sizes["point"]},
+        attrs={
+            "outputs": json.dumps(outputs),
+            "training_runs": runs.sizes["point"],
+            "description": runs.attrs["description"],
+        },
     )
     write_netcdf(dataset, path, **settings)
     for other in set(path.parent.glob("z*.nc")) - {path.with_name(_file_name(z)) for z in settings["redshifts"]}:
@@ -61,6 +66,8 @@ class Emulator:
         self._k_attrs = files[0]["k"].attrs
         self._outputs = json.loads(files[0].attrs["outputs"])
         self.outputs = list(self._outputs)
+        self.on_k = {name: each["on_k"] for name, each in self._outputs.items()}
+        self.description = Description.model_validate_json(files[0].attrs["description"])
         self._surrogates: dict[tuple[str, float], Surrogate] = {}
         for z, file in zip(self.redshifts, files, strict=True):
             arrays = {str(name): variable.values for name, variable in file.variables.items()}
@@ -76,9 +83,12 @@ class Emulator:
             raise EmupostError(f"The emulator in {folder} is only partly trained. Run its study's train stage again.")
         return cls(files)
 
-    def surrogate(self, output: str, z: float) -> Surrogate:
-        """The bare model, from (point, parameter) to (point, bin), which checks nothing."""
-        return self._surrogates[output, z]
+    def evaluate(self, theta: np.ndarray, output: str, z: float) -> np.ndarray:
+        """The samplers' path, from (point, parameter) to (point, bin). It checks nothing."""
+        surrogate = self._surrogates[output, z]
+        if len(theta) <= _CHUNK:
+            return surrogate(theta)
+        return np.concatenate([surrogate(theta[start : start + _CHUNK]) for start in range(0, len(theta), _CHUNK)])
 
     def predict(self, theta: ArrayLike | Mapping[str, ArrayLike], output: str = "power") -> xr.DataArray:
         """One output, as (point, z, k), or as (point, z) if it is a number.
@@ -87,11 +97,8 @@ class Emulator:
         """
         if output not in self._outputs:
             raise EmupostError(f"This emulator has no output '{output}'. {suggest(output, self.outputs)}")
-        points, on_k = self._checked(theta), self._outputs[output]["on_k"]
-        values = np.empty((len(points), len(self.redshifts), len(self.k) if on_k else 1))
-        for column, z in enumerate(self.redshifts):
-            for start in range(0, len(points), _CHUNK):
-                values[start : start + _CHUNK, column] = self.surrogate(output, z)(points[start : start + _CHUNK])
+        points, on_k = self._checked(theta), self.on_k[output]
+        values = np.stack([self.evaluate(points, output, z) for z in self.redshifts], axis=1)
         return xr.DataArray(
             values if on_k else values[..., 0],
             dims=("point", "z", "k") if on_k else ("point", "z"),

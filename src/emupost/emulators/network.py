@@ -7,10 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-_ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "tanh": np.tanh,
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
 }
+
+
+SLOPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {"tanh": lambda a: 1 - a * a, "sigmoid": lambda a: a * (1 - a)}
+"""Each activation's derivative, from its value."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Network:
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         for weights, biases in zip(self.weights[:-1], self.biases, strict=False):
-            x = _ACTIVATIONS[self.activation](x @ weights + biases)
+            x = ACTIVATIONS[self.activation](x @ weights + biases)
         return (x @ self.weights[-1] + self.biases[-1]).mean(axis=0)
 
     @classmethod

@@ -3,26 +3,26 @@
 from pathlib import Path
 
 import numpy as np
+import xarray as xr
 
-from emupost.files import atomic, write_text
-from emupost.study.parameters import Parameter
+from emupost.files import atomic, read_netcdf, write_text
+from emupost.report.text import axis_label, labels_of
+from emupost.study.parameters import Nuisance, Parameter
 
 
-def write_chain(
-    samples: np.ndarray, log_posterior: np.ndarray, parameters: list[Parameter], chain: Path, ranges: Path
-) -> None:
-    write_text(ranges, "".join(f"{each.name} {each.range[0]!r} {each.range[1]!r}\n" for each in parameters))
+def write_chain(fit: xr.Dataset, chain: Path, ranges: Path) -> None:
+    limits = zip(fit["parameter"].values, fit["range"].values.tolist(), strict=True)
+    write_text(ranges, "".join(f"{name} {low!r} {high!r}\n" for name, (low, high) in limits if np.isfinite(low)))
     with atomic(chain) as scratch:
-        np.savetxt(scratch, np.column_stack([np.ones(len(samples)), -log_posterior, samples]), fmt="%.12g")
+        np.savetxt(
+            scratch, np.column_stack([np.ones(fit.sizes["sample"]), -fit["log_posterior"], fit["samples"]]), fmt="%.12g"
+        )
 
 
-def read_samples(chain: Path) -> np.ndarray:
-    """(sample, parameter). All weights are one."""
-    return np.loadtxt(chain, ndmin=2)[:, 2:]
-
-
-def write_parameter_names(parameters: list[Parameter], paramnames: Path) -> None:
-    """Apart from the chain, so that a new label does not sample again."""
-    from emupost.report.text import axis_label
-
-    write_text(paramnames, "".join(f"{each.name}\t{axis_label(each)}\n" for each in parameters))
+def write_parameter_names(parameters: list[Parameter | Nuisance], fit: Path, paramnames: Path) -> None:
+    """Apart from the chain, so that a new label does not sample again. A star marks a derived parameter."""
+    record = read_netcdf(fit)
+    lines = zip(labels_of(record["parameter"].values, parameters), record["derived"].values, strict=True)
+    write_text(
+        paramnames, "".join(f"{each.name}{'*' * bool(derived)}\t{axis_label(each)}\n" for each, derived in lines)
+    )

@@ -1,4 +1,4 @@
-"""Sampling with emcee until the chain has converged. Points are on the unit cube, where the prior is uniform."""
+"""Sampling with emcee until the chain has converged. Points are on the unit cube."""
 
 import math
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from scipy.special import softmax
 from emupost.errors import EmupostError
 from emupost.jobs import Progress
 
-LogLikelihood = Callable[[np.ndarray], np.ndarray]
+LogDensity = Callable[[np.ndarray], np.ndarray]
 
 AUTOCORRELATION_TIMES = 50
 _PRIOR_DRAWS = 16_384
@@ -26,17 +26,14 @@ _MAX_KEPT_STEPS = 4096
 class Chain:
     samples: np.ndarray
     """(sample, parameter), thinned to about two per autocorrelation time."""
-    log_likelihood: np.ndarray
+    log_density: np.ndarray
     effective_samples: np.ndarray
     """For each parameter."""
-    autocorrelation_time: float
-    """The longest, in steps."""
-    steps: int
-    """After burn-in."""
+    diagnostics: dict[str, float]
 
 
 def sample(
-    log_likelihood: LogLikelihood,
+    log_density: LogDensity,
     dimensions: int,
     *,
     seed: int,
@@ -46,7 +43,7 @@ def sample(
     label: str = "the chain",
 ) -> Chain:
     rng = np.random.default_rng(seed)
-    target = _on_cube(log_likelihood)
+    target = _on_cube(log_density)
     sampler = _sampler(target, walkers, dimensions)
     state = _state(rng.permutation(_anneal(target, dimensions, rng))[:walkers], rng)
     points, values = np.empty((0, walkers, dimensions)), np.empty((0, walkers))
@@ -71,8 +68,7 @@ def sample(
                 kept.reshape(-1, dimensions),
                 values[burn_in::stride].ravel(),
                 effective,
-                slowest * thin,
-                steps - burn_in * thin,
+                {"autocorrelation_time": slowest * thin, "steps": steps - burn_in * thin},
             )
         if steps + thin > max_steps:
             raise EmupostError(
@@ -86,12 +82,12 @@ def sample(
             points, values, thin = points[1::2], values[1::2], 2 * thin
 
 
-def _on_cube(log_likelihood: LogLikelihood) -> LogLikelihood:
+def _on_cube(log_density: LogDensity) -> LogDensity:
     def target(unit: np.ndarray) -> np.ndarray:
         inside = ((unit >= 0) & (unit <= 1)).all(axis=1)
         values = np.full(len(unit), -np.inf)
         if inside.any():
-            values[inside] = log_likelihood(unit[inside])
+            values[inside] = log_density(unit[inside])
         if np.isnan(values).any():
             raise EmupostError("The likelihood is NaN inside the ranges. Check the data and the emulator's accuracy.")
         return values
@@ -99,7 +95,7 @@ def _on_cube(log_likelihood: LogLikelihood) -> LogLikelihood:
     return target
 
 
-def _sampler(target: LogLikelihood, walkers: int, dimensions: int) -> emcee.EnsembleSampler:
+def _sampler(target: LogDensity, walkers: int, dimensions: int) -> emcee.EnsembleSampler:
     usual = 2.38 / math.sqrt(2 * dimensions)
     moves = [
         (emcee.moves.DEMove(gamma0=usual, sigma=0.1), 0.6),
@@ -114,7 +110,7 @@ def _state(points: np.ndarray, rng: np.random.Generator) -> emcee.State:
     return emcee.State(points, random_state=np.random.RandomState(rng.integers(2**32)).get_state())
 
 
-def _anneal(target: LogLikelihood, dimensions: int, rng: np.random.Generator) -> np.ndarray:
+def _anneal(target: LogDensity, dimensions: int, rng: np.random.Generator) -> np.ndarray:
     """Cool a population from the prior to the posterior, so that each mode starts with its share of walkers."""
     points = rng.random((_PRIOR_DRAWS, dimensions))
     values, coldness = target(points), 0.0

@@ -1,61 +1,123 @@
-"""The Gaussian likelihood, with the emulator's error carried into it (Grandon & Sellentin 2022, Eq. 7 and 8)."""
+"""The likelihood, with the emulator's error carried into it (Grandon & Sellentin 2022, Eq. 7 and 8)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import xarray as xr
+from scipy.special import log_ndtr
 
-from emupost.emulators.emulator import Emulator
-from emupost.validation.error_model import bias_and_covariance
+_CHUNK_ELEMENTS = 2_000_000
+_STEP = 1e-3  # of the emulator's error, for the slope of a `model` function
+
+
+@dataclass(frozen=True)
+class Data:
+    """Every array has one entry per band."""
+
+    value: np.ndarray
+    covariance: np.ndarray
+    limit: np.ndarray
+    """+1 for an upper limit, -1 for a lower one and 0 for a measurement."""
+    model_error: np.ndarray
 
 
 class Likelihood:
-    """ln L = -1/2 r^T V^-1 r - 1/2 ln det(2 pi V), with r = d - (m - b) and V = C + S, on the data's bands."""
+    """ln L = -1/2 r^T V^-1 r - 1/2 ln det(2 pi V), with r = d - W(m - b) and V = C + W S W^T.
+
+    A limit adds ln Phi(r / sigma) instead, with sigma^2 from V's diagonal. Methods take the model at its nodes,
+    (point, node), and the parameters, (point, parameter).
+    """
 
     def __init__(
         self,
-        model: Callable[[np.ndarray], np.ndarray],
-        data: np.ndarray,
-        covariance: np.ndarray,
+        to_bands: Callable[[np.ndarray, np.ndarray], np.ndarray],
+        data: Data,
         residuals: np.ndarray | None = None,
+        *,
+        linear: bool = True,
     ) -> None:
-        """`residuals` are the model's errors on validation runs, as (run, band). Without them b and S are zero."""
-        self._model, self._data, self._bias = model, data, np.zeros(len(data))
+        """`residuals` are the model's errors on validation runs, as (run, node). Without them b and S are zero."""
+        self._to_bands, self.data, self._bias = to_bands, data, np.zeros(1)
+        self._measured, self._limits = np.flatnonzero(data.limit == 0), np.flatnonzero(data.limit)
+        self._fixed_covariance, self._varying_errors = data.covariance, None
         if residuals is not None:
-            self._bias, model_covariance = bias_and_covariance(residuals)
-            covariance = covariance + model_covariance
-        self.sigma = np.sqrt(np.diag(covariance))
-        factor = np.linalg.cholesky(covariance / np.outer(self.sigma, self.sigma))
-        self._whiten = (np.linalg.inv(factor) / self.sigma).T
-        self._normalisation = -np.log(np.sqrt(2 * np.pi) * self.sigma * np.diag(factor)).sum()
+            self._bias = residuals.mean(axis=0)
+            errors = (residuals - self._bias) / np.sqrt(len(residuals) - 1)  # S = errors^T errors
+            if linear:
+                errors = to_bands(errors, np.empty((len(errors), 0)))
+                self._fixed_covariance = data.covariance + errors.T @ errors
+            else:
+                self._varying_errors = _fewest_directions(errors)
+        self.is_constant = self._varying_errors is None and not data.model_error.any()
 
-    def prediction(self, theta: np.ndarray) -> np.ndarray:
-        return self._model(theta) - self._bias
+    def __call__(self, nodes: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        return self._terms(nodes, theta)[0]
 
-    def chi2(self, theta: np.ndarray) -> np.ndarray:
-        whitened = (self._data - self.prediction(theta)) @ self._whiten
-        return np.einsum("ij,ij->i", whitened, whitened)
+    def chi2(self, nodes: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """A limit counts only where the model is on its wrong side."""
+        return self._terms(nodes, theta)[1]
 
-    def __call__(self, theta: np.ndarray) -> np.ndarray:
-        """From (point, parameter) to (point,)."""
-        return self._normalisation - 0.5 * self.chi2(theta)
+    def prediction(self, nodes: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        return self._to_bands(nodes - self._bias, theta)
+
+    def covariance(self, nodes: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """V, as (point, band, band)."""
+        prediction = self.prediction(nodes, theta)
+        covariance = np.repeat(self._fixed_covariance[None], len(nodes), axis=0)
+        np.einsum("pii->pi", covariance)[:] += (self.data.model_error * prediction) ** 2
+        if (errors := self._varying_errors) is not None:
+            nudged = (nodes[:, None] + _STEP * errors).reshape(-1, nodes.shape[1])
+            moved = self.prediction(nudged, np.repeat(theta, len(errors), axis=0)).reshape(len(nodes), len(errors), -1)
+            slopes = (moved - prediction[:, None]) / _STEP
+            covariance += slopes.transpose(0, 2, 1) @ slopes
+        return covariance
+
+    @cached_property
+    def _whitening(self) -> tuple[np.ndarray, np.ndarray]:
+        factor = np.linalg.cholesky(self._fixed_covariance[np.ix_(self._measured, self._measured)])
+        return np.linalg.inv(factor).T, np.log(np.diag(factor)).sum()
+
+    def _terms(self, nodes: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """(2, point): ln L and chi^2."""
+        measured, limits, bands = self._measured, self._limits, len(self.data.value)
+        directions = 0 if self._varying_errors is None else self._varying_errors.size
+        if not self.is_constant and len(nodes) > (chunk := max(1, _CHUNK_ELEMENTS // (bands**2 + directions))):
+            return np.hstack(
+                [self._terms(nodes[i : i + chunk], theta[i : i + chunk]) for i in range(0, len(nodes), chunk)]
+            )
+        r = self.data.value - self.prediction(nodes, theta)
+        if self.is_constant:
+            whiten, log_root = self._whitening
+            variance, white = np.diag(self._fixed_covariance), (r[:, measured] if len(limits) else r) @ whiten
+        else:
+            covariance = self.covariance(nodes, theta)
+            factor = np.linalg.cholesky(covariance[:, measured[:, None], measured])
+            variance, log_root = np.einsum("pii->pi", covariance), np.log(np.einsum("pii->pi", factor)).sum(axis=1)
+            white = _forward_substitute(factor, r[:, measured])
+        chi2 = np.einsum("pi,pi->p", white, white)
+        log_likelihood = -0.5 * chi2 - log_root - 0.5 * len(measured) * np.log(2 * np.pi)
+        if len(limits):
+            margin = (self.data.limit * r / np.sqrt(variance))[:, limits]
+            log_likelihood += log_ndtr(margin).sum(axis=1)
+            chi2 = chi2 + (margin.clip(max=0) ** 2).sum(axis=1)
+        return np.array([log_likelihood, chi2])
 
 
-@dataclass
-class BandModel:
-    """An emulator's predictions for the bands of an observation, which are in order of redshift."""
+def _forward_substitute(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Solves (point, n, n) triangular systems at once. SciPy would loop over the points."""
+    solved = np.empty_like(right)
+    for row in range(right.shape[1]):
+        solved[:, row] = (right[:, row] - np.einsum("pi,pi->p", lower[:, row, :row], solved[:, :row])) / lower[
+            :, row, row
+        ]
+    return solved
 
-    emulator: Emulator
-    bands: xr.Dataset
 
-    def __post_init__(self) -> None:
-        z, k = self.bands["z"].values, self.bands["k"].values
-        self._bins = {each: np.searchsorted(self.emulator.k, k[z == each]) for each in np.unique(z).tolist()}
-
-    def __call__(self, theta: np.ndarray) -> np.ndarray:
-        return np.hstack([self.emulator.surrogate("power", z)(theta)[:, bins] for z, bins in self._bins.items()])
-
-    def project(self, values: xr.DataArray) -> np.ndarray:
-        """From (point, z, k) to (point, band)."""
-        return np.hstack([values.sel(z=z).values[:, bins] for z, bins in self._bins.items()])
+def _fewest_directions(errors: np.ndarray) -> np.ndarray:
+    """Fewer rows with the same errors^T errors, to 1e-4 of each node's own variance."""
+    scale = np.linalg.norm(errors, axis=0)
+    _, sizes, directions = np.linalg.svd(errors / np.where(scale > 0, scale, 1), full_matrices=False)
+    rows = sizes[:, None] * directions
+    left_out = np.cumsum(rows[::-1] ** 2, axis=0)[::-1].max(axis=1)
+    return rows[: max(1, np.count_nonzero(left_out > 1e-4))] * scale

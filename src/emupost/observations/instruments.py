@@ -9,11 +9,13 @@ from astropy import units
 from astropy.cosmology import FlatLambdaCDM, Planck18
 from astropy.cosmology.units import littleh
 
+from emupost.errors import EmupostError, suggest
 from emupost.simulators import Description
-from emupost.study.observations import Noise
+from emupost.study.noise import Noise
+from emupost.tables import read_table
 
 _HOURS_PER_NIGHT = 6
-_HERA_LATITUDE = -30.7215 * units.deg
+_CHANNELS_PER_MHZ = 82 / 8  # 21cmSense's default, which must scale with the band to reach the same k
 
 sense.config.PROGRESS = False
 
@@ -38,28 +40,46 @@ class _Sensitivity(sense.PowerSpectrum):
         return sense.conversions.X2Y(self.observation.redshift, self.cosmo)
 
 
+def observatory(noise: Noise) -> sense.Observatory:
+    if array := noise.array:
+        antennas = read_table(array.antennas).matrix()
+        if antennas.shape[1] not in (2, 3) or len(antennas) < 2:
+            raise EmupostError(f"{array.antennas} needs two or more rows of east, north and, if you wish, up.")
+        positions = np.pad(antennas, [(0, 0), (0, 3 - antennas.shape[1])]) * units.m
+        return _dishes(positions, array.dish_size, array.latitude, array.receiver_temperature)
+    if noise.instrument == "HERA331":
+        return _dishes(sense.antpos.hera(hex_num=11, separation=14 * units.m), 14, -30.7215, 100)
+    if noise.instrument not in (profiles := sense.observatory.get_builtin_profiles()):
+        raise EmupostError(
+            f"There is no instrument '{noise.instrument}'. {suggest(noise.instrument, ['HERA331', *profiles])}"
+        )
+    return sense.Observatory.from_profile(noise.instrument)
+
+
+def _dishes(positions: units.Quantity, metres: float, degrees: float, kelvin: float) -> sense.Observatory:
+    beam = sense.GaussianBeam(dish_size=metres * units.m)
+    return sense.Observatory(antpos=positions, beam=beam, latitude=degrees * units.deg, Trcv=kelvin * units.K)
+
+
 def sensitivity(noise: Noise, z: float, power: np.ndarray, description: Description) -> sense.PowerSpectrum:
-    """HERA with 331 dishes, as in section 5.1 of Schmit & Pritchard (2018)."""
+    """A drift scan under the sky of Schmit & Pritchard (2018), section 5.1."""
     nights = math.ceil(noise.hours / _HOURS_PER_NIGHT)
-    observatory = sense.Observatory(
-        antpos=sense.antpos.hera(hex_num=11, separation=14 * units.m),
-        beam=sense.GaussianBeam(dish_size=14 * units.m),
-        latitude=_HERA_LATITUDE,
-        Trcv=100 * units.K,
-    )
     observation = sense.Observation(
-        observatory=observatory,
+        observatory=observatory(noise),
         frequency=sense.conversions.z2f(z),
         n_days=nights,
         time_per_day=noise.hours / nights * units.hour,
-        bandwidth=8 * units.MHz,
+        bandwidth=noise.bandwidth * units.MHz,
+        n_channels=max(2, round(noise.bandwidth * _CHANNELS_PER_MHZ)),
         tsky_amplitude=60 * units.K,
         tsky_ref_freq=300 * units.MHz,
         spectral_index=2.55,
         cosmo=FlatLambdaCDM(**description.cosmology) if description.cosmology else Planck18,
     )
     k = np.array(description.k) * _to_per_mpc(description, observation)
-    return _Sensitivity(observation=observation, foreground_model="moderate", theory_model=_MockSpectrum(k, power))
+    return _Sensitivity(
+        observation=observation, foreground_model=noise.foregrounds, theory_model=_MockSpectrum(k, power)
+    )
 
 
 def _to_per_mpc(description: Description, observation: sense.Observation) -> float:
@@ -69,8 +89,7 @@ def _to_per_mpc(description: Description, observation: sense.Observation) -> flo
 def instrument_noise(noise: Noise, z: float, power: np.ndarray, description: Description) -> np.ndarray:
     """The standard deviation of Delta^2 in each of the simulator's bins, in mK^2; infinite where unmeasured."""
     survey = sensitivity(noise, z, power, description)
-    edges = np.array(description.k_edges or _edges_between(np.array(description.k)))
-    edges = edges * _to_per_mpc(description, survey.observation) / survey.cosmo.h
+    edges = description.edges() * _to_per_mpc(description, survey.observation) / survey.cosmo.h
     # 21cmSense's own binning goes by the nearest centre and drops the outer half-bins, so bin its modes here.
     parallel = survey.kparallel.to_value(littleh / units.Mpc)
     weight = np.zeros(len(power))
@@ -79,8 +98,3 @@ def instrument_noise(noise: Noise, z: float, power: np.ndarray, description: Des
         weight += np.bincount(np.digitize(k, edges), sigma.to_value("mK2") ** -2, len(edges) + 1)[1:-1]
     with np.errstate(divide="ignore"):
         return weight**-0.5
-
-
-def _edges_between(k: np.ndarray) -> np.ndarray:
-    inner = np.sqrt(k[1:] * k[:-1])
-    return np.concatenate([[k[0] ** 2 / inner[0]], inner, [k[-1] ** 2 / inner[-1]]])

@@ -1,57 +1,65 @@
 """Mock observations: a simulator run with error bars."""
 
-from pathlib import Path
-
 import numpy as np
 import xarray as xr
 
-from emupost.datasets import description_of
+from emupost.datasets import description_of, output_names
 from emupost.digests import seed_from
-from emupost.errors import EmupostError
-from emupost.files import read_netcdf, write_netcdf
+from emupost.errors import EmupostError, suggest
+from emupost.observations.bands import nearest_redshifts, new_bands, select
+from emupost.observations.sensitivity_files import rebinned_sensitivity
 from emupost.simulators import Description
-from emupost.study.observations import Mock, Noise
+from emupost.study.functions import load_function
+from emupost.study.observations import Mock
 
 
-def bins_in_range(k: np.ndarray, k_range: tuple[float, float] | None) -> np.ndarray:
-    low, high = k_range or (0, np.inf)
-    return (k >= low) & (k < high)
-
-
-def _sigma(noise: Noise, z: float, power: np.ndarray, description: Description) -> np.ndarray:
-    sigma = (noise.fraction or 0) * np.abs(power)
-    if noise.instrument is None:
-        return sigma
-    from emupost.observations.instruments import instrument_noise  # 21cmSense is optional
-
-    return np.hypot(sigma, instrument_noise(noise, z, power, description))
-
-
-def write_mock(name: str, mock: Mock, seed: int, truth: Path, observation: Path) -> None:
-    run = read_netcdf(truth).isel(point=mock.from_run.row if mock.from_run else 0)
-    if not run["ok"].all():
-        raise EmupostError(f"observations.{name}: that run failed ({max(run['reason'].values)}). Choose another row.")
-    power = run["power"].values
-    z, k = np.meshgrid(run["z"], run["k"], indexing="ij")
-    sigma = np.array([_sigma(mock.noise, *at_z, description_of(run)) for at_z in zip(z[:, 0], power, strict=True)])
-    kept = bins_in_range(k, mock.k_range) & np.isfinite(sigma)
-    if not kept.any():
-        raise EmupostError(f"observations.{name}: the instrument measures no bin in k_range. Widen the range.")
-    if (noiseless := kept & (sigma == 0)).any():
-        raise EmupostError(
-            f"observations.{name}: the mock is zero at z = {z[noiseless][0]:g}, k = {k[noiseless][0]:g}, so a "
-            "fraction of it gives no error bar. Add an instrument, or change the truth or k_range."
+def _telescope_noise(mock: Mock, z: float, power: np.ndarray, description: Description) -> np.ndarray:
+    noise = mock.noise
+    if noise.sensitivity:
+        (listed,) = nearest_redshifts(np.array([z]), list(noise.sensitivity), mock.z_tolerance)
+        return (
+            np.full(len(power), np.inf)
+            if np.isnan(listed)
+            else rebinned_sensitivity(noise.sensitivity[listed], description)
         )
-    if mock.scatter:
+    if noise.is_telescope:
+        from emupost.observations.instruments import instrument_noise  # 21cmSense is optional
+
+        return instrument_noise(noise, z, power, description)
+    return np.zeros(len(power))
+
+
+def mock_bands(name: str, mock: Mock, seed: int, dataset: xr.Dataset, redshifts: list[float]) -> xr.Dataset:
+    """Every bin that is measured at these redshifts."""
+    run, description = dataset.isel(point=mock.from_run.row if mock.from_run else 0), description_of(dataset)
+    if mock.output not in output_names(run):
+        raise EmupostError(
+            f"observations.{name}: there is no output '{mock.output}'. {suggest(mock.output, output_names(run))}"
+        )
+    truth = run["theta"].to_series().to_dict() | (mock.truth or {})
+    k = run["k"].values if "k" in run[mock.output].dims else np.array([np.nan])
+    model = load_function(mock.model) if mock.model else None
+    parts = []
+    for z in redshifts:
+        if not run["ok"].sel(z=z):
+            raise EmupostError(
+                f"observations.{name}: that run failed ({run['reason'].sel(z=z).item()}). Choose another."
+            )
+        value = np.atleast_1d(run[mock.output].sel(z=z).values)
+        if model:
+            value = np.asarray(model(k, value, truth | {"z": z}), dtype=float)
+        sigma = np.hypot((mock.noise.fraction or 0) * value, _telescope_noise(mock, z, value, description))
         # Drawn for every bin, so that another k_range or redshift leaves the rest of the data as it was.
-        draws = [
-            np.random.default_rng(seed_from(seed, "scatter", name, each)).normal(size=k.shape[1])
-            for each in z[:, 0].tolist()
-        ]
-        power = power + np.where(kept, sigma, 0) * np.array(draws)
-    units = run["power"].attrs
-    bands = xr.Dataset(
-        {"power": ("band", power[kept], units), "sigma": ("band", sigma[kept], units), "truth": run["theta"]},
-        coords={"z": ("band", z[kept]), "k": ("band", k[kept], run["k"].attrs)},
-    )
-    write_netcdf(bands, observation, observation=mock, seed=seed, simulator=run.attrs["settings"])
+        draw = np.random.default_rng(seed_from(seed, "scatter", name, z)).normal(size=len(k))
+        value = value + mock.scatter * np.where(np.isfinite(sigma), sigma, 0) * draw
+        bands = new_bands(
+            np.full(len(k), z),
+            k,
+            value,
+            sigma,
+            k_unit=description.k_unit,
+            quantity=description.quantity,
+            unit=run[mock.output].attrs["units"],
+        )
+        parts.append(select(bands, ~np.isinf(sigma)))
+    return xr.concat(parts, "band").assign(truth=xr.DataArray(list(truth.values()), {"true_parameter": list(truth)}))

@@ -2,51 +2,70 @@
 
 from pathlib import Path
 
+import numpy as np
+import xarray as xr
 from getdist import MCSamples, plots
 
 from emupost.files import read_netcdf
-from emupost.inference.chains import read_samples
+from emupost.inference.problem import agreed
 from emupost.report.style import line_styles, save_figure
-from emupost.report.text import axis_label
-from emupost.study.parameters import Parameter
+from emupost.report.text import Label, axis_label, labels_of
+from emupost.study.parameters import Nuisance, Parameter
+
+_MOST_PARAMETERS = 14
+_DECADES = 1.5  # a log-scaled parameter whose posterior spans more is drawn as its logarithm
 
 
-def _common_truth(fits: list[Path]) -> dict[str, float]:
-    """A true value is marked where all the analyses agree on it."""
-    truths: list[dict] = [
-        fit["truth"].to_series().dropna().to_dict() if "truth" in fit else {} for fit in map(read_netcdf, fits)
-    ]
-    return {name: value for name, value in truths[0].items() if all(each.get(name) == value for each in truths)}
+def draw_corner(parameters: list[Parameter | Nuisance], dpi: int, fits: list[Path], figure: list[Path]) -> None:
+    """68% and 95% regions, with the truth dashed where all the analyses agree on it."""
+    records = {path.stem: read_netcdf(path) for path in fits}
+    draw_posteriors(records, parameters, dpi, figure)
 
 
-def draw_corner(
-    parameters: list[Parameter], dpi: int, chains: list[Path], fits: list[Path], figure: list[Path]
+def draw_posteriors(
+    records: dict[str, xr.Dataset], parameters: list[Parameter | Nuisance], dpi: int, figure: list[Path]
 ) -> None:
-    """68% and 95% regions, with the truth dashed."""
-    names = [each.name for each in parameters]
-    posteriors = [
-        MCSamples(
-            samples=read_samples(chain),
-            names=names,
-            labels=[axis_label(each) for each in parameters],
-            ranges={each.name: each.range for each in parameters},
-            label=chain.stem,
-        )
-        for chain in chains
-    ]
-    styles = line_styles(len(chains))
-    plotter = plots.get_subplot_plotter(subplot_size=2.2 if len(names) > 1 else 4)
+    varying = [fit["parameter"].values[np.ptp(fit["samples"].values, axis=0) > 0] for fit in records.values()]
+    labels = labels_of(list(dict.fromkeys(np.concatenate(varying)))[:_MOST_PARAMETERS], parameters)
+    wide = {each.name for each in labels if any(_spans_decades(fit, each.name) for fit in records.values())}
+    truth = agreed([fit["truth"].to_series().dropna().to_dict() for fit in records.values()])
+    styles = line_styles(len(records))
+    plotter = plots.get_subplot_plotter(subplot_size=2.2 if len(labels) > 1 else 4)
     plotter.settings.figure_legend_frame = False
     plotter.triangle_plot(
-        posteriors,
-        names,
-        filled=len(chains) <= 2,
+        [_posterior(name, fit, labels, wide) for name, fit in records.items()],
+        [each.name for each in labels],
+        filled=len(records) <= 2,
         contour_colors=[colour for _, colour in styles],
         contour_ls=[dashes for dashes, _ in styles],
         contour_lws=1.3,
-        markers=_common_truth(fits),
+        markers={name: np.log10(value) if name in wide else value for name, value in truth.items()},
         marker_args={"color": "0.25", "lw": 0.8},
-        legend_labels=[chain.stem for chain in chains],
-        legend_loc="upper right" if len(names) > 1 else "upper center",
+        legend_labels=list(records),
+        legend_loc="upper right" if len(labels) > 1 else "upper center",
     )
     save_figure(plotter.fig, figure, dpi)
+
+
+def _spans_decades(fit: xr.Dataset, name: str) -> bool:
+    if name not in fit["parameter"] or not fit["log_scale"].sel(parameter=name):
+        return False
+    return bool(np.ptp(np.log10(fit["constraint"].sel(parameter=name).values)) > _DECADES)
+
+
+def _posterior(name: str, fit: xr.Dataset, labels: list[Label], wide: set[str]) -> MCSamples:
+    shown = [each for each in labels if each.name in fit["parameter"]]
+
+    def values(variable: str, each: Label) -> np.ndarray:
+        column = fit[variable].sel(parameter=each.name).values
+        return np.log10(column) if each.name in wide else column
+
+    return MCSamples(
+        samples=np.column_stack([values("samples", each) for each in shown]),
+        names=[each.name for each in shown],
+        labels=[rf"\log_{{10}}({axis_label(each)})" if each.name in wide else axis_label(each) for each in shown],
+        ranges={
+            each.name: values("range", each).tolist() for each in shown if np.isfinite(values("range", each)).all()
+        },
+        label=name,
+    )

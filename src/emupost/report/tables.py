@@ -2,81 +2,143 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import xarray as xr
 
 from emupost.files import read_netcdf, write_text
-from emupost.report.text import axis_label, latex_text, markdown_text, rounded_interval
-from emupost.study.parameters import Parameter
+from emupost.report.text import Label, axis_label, labels_of, latex_text, markdown_text, rounded_interval
+from emupost.study.parameters import Nuisance, Parameter
 
-_CAPTION = "Medians with the 16th and 84th percentiles."
+CAPTION = "Medians with the 16th and 84th percentiles. Limits are at 95%."
+
+
+@dataclass(frozen=True)
+class Markup:
+    text: Callable[[str], str]
+    heading: Callable[[Label], str]
+    interval: str
+    limit: str
+    power: str
+    """Wraps a number that is in units of a power of ten."""
+    maths: str = "{}"
+
+
+PLAIN = Markup(str, lambda each: each.name + f" ({each.unit})" * bool(each.unit), "{} +{} -{}", "{} {}", "({})e{}")
+_LATEX = Markup(
+    latex_text, lambda each: f"${axis_label(each)}$", "{}^{{+{}}}_{{-{}}}", "{} {}", r"({}) \times 10^{{{}}}", "${}$"
+)
+
+
+class Summary:
+    def __init__(
+        self, parameters: list[Parameter | Nuisance], limits: str, fits: list[Path], datasets: list[Path]
+    ) -> None:
+        self.fits = {path.stem: read_netcdf(path) for path in fits}
+        names = dict.fromkeys(name for fit in self.fits.values() for name in fit["parameter"].values)
+        self._labels = labels_of(
+            sorted(names, key=lambda name: name not in [each.name for each in parameters]), parameters
+        )
+        self._limits_in_table = limits == "table"
+        self.notes = [
+            f"{name}: {note}" for name, fit in self.fits.items() for note in self._notes(fit)
+        ] + _failure_notes(datasets)
+
+    def _notes(self, fit: xr.Dataset) -> list[str]:
+        weak = [] if self._limits_in_table else fit["parameter"].values[fit["kind"].values != "interval"]
+        bounds = [f"{name} {self._cell(fit, name, PLAIN, limits=True)}" for name in weak]
+        return json.loads(fit.attrs["notes"]) + [f"the data give only {', '.join(bounds)}."] * bool(bounds)
+
+    def _cell(self, fit: xr.Dataset, name: str, markup: Markup, limits: bool) -> str:
+        if name not in fit["parameter"]:
+            fixed = json.loads(fit.attrs["fixed"])
+            return f"{fixed[name]:g} (fixed)" if name in fixed else ""
+        kind, values = (
+            fit["kind"].sel(parameter=name).item() if limits else "interval",
+            fit["constraint"].sel(parameter=name),
+        )
+        if kind == "unconstrained":
+            return kind
+        if kind == "interval":
+            *numbers, exponent = rounded_interval(*values.sel(percentile=[50, 16, 84]).values)
+            number, sign = markup.interval.format(*numbers), ""
+        else:
+            sign, edge, inner = (">", 5, 16) if kind == "lower_limit" else ("<", 95, 84)
+            limit, step = (
+                values.sel(percentile=edge).item(),
+                abs(values.sel(percentile=[edge, inner]).diff("percentile").item()),
+            )
+            number, _, _, exponent = rounded_interval(limit, limit - step, limit + step)
+        return markup.maths.format(
+            markup.limit.format(sign, markup.power.format(number, exponent) if exponent else number).strip()
+        )
+
+    def rows(self, markup: Markup) -> list[list[str]]:
+        """The heading, then a row for each analysis."""
+        chi2 = "Best chi^2" if markup is PLAIN else r"$\chi^2_{\rm min}$"
+        rows = [["Analysis", markup.maths.format("z"), *map(markup.heading, self._labels), chi2, "Bins"]]
+        for name, fit in self.fits.items():
+            z = sorted(set(fit["z"].values))
+            listed = ", ".join(f"{each:g}" for each in z) if len(z) < 6 else f"{z[0]:g} to {z[-1]:g}"
+            cells = [self._cell(fit, each.name, markup, self._limits_in_table) for each in self._labels]
+            rows.append([markup.text(name), listed, *cells, f"{fit['chi2'].item():.2f}", str(fit.sizes["band"])])
+        return rows
+
+    def long_table(self) -> pd.DataFrame:
+        return pd.concat([_long_rows(name, fit) for name, fit in self.fits.items()])
 
 
 def write_summary(
-    parameters: list[Parameter], fits: list[Path], datasets: list[Path], csv: Path, markdown: Path, latex: Path
+    parameters: list[Parameter | Nuisance],
+    limits: str,
+    fits: list[Path],
+    datasets: list[Path],
+    csv: Path,
+    markdown: Path,
+    latex: Path,
 ) -> None:
-    records = {path.stem: read_netcdf(path) for path in fits}
-    notes = [f"{name}: {note}" for name, fit in records.items() for note in json.loads(fit.attrs["notes"])]
-    write_text(csv, pd.concat([_long_rows(name, fit) for name, fit in records.items()]).to_csv(index=False))
-    write_text(markdown, _markdown(records, parameters, notes + failure_notes(datasets)))
-    write_text(latex, _latex(records, parameters, notes))
+    summary = Summary(parameters, limits, fits, datasets)
+    write_text(csv, summary.long_table().to_csv(index=False))
+    write_text(
+        markdown, "\n\n".join([markdown_table(summary.rows(PLAIN)), CAPTION, *map(markdown_text, summary.notes)]) + "\n"
+    )
+    head, *body = summary.rows(_LATEX)
+    lines = [f"% {note}" for note in [CAPTION, *summary.notes]]
+    lines += [rf"\begin{{tabular}}{{l{'c' * (len(head) - 1)}}}", r"\hline", " & ".join(head) + r" \\", r"\hline"]
+    lines += [" & ".join(row) + r" \\[3pt]" for row in body]
+    write_text(latex, "\n".join([*lines, r"\hline", r"\end{tabular}", ""]))
 
 
-def failure_notes(datasets: list[Path]) -> list[str]:
-    failed = {path: ~read_netcdf(path)["ok"].all("z") for path in datasets}
+def markdown_table(rows: list[list[str]]) -> str:
+    rows = [list(map(markdown_text, row)) for row in rows]
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+
+
+def _failure_notes(datasets: list[Path]) -> list[str]:
+    failed = {path.stem: ~read_netcdf(path)["ok"].all("z") for path in datasets}
     return [
-        f"{path.stem}: {int(points.sum())} of {len(points)} points failed and were left out (see failures.csv)."
-        for path, points in failed.items()
+        f"{name}: {int(points.sum())} of {len(points)} points failed and were left out (see failures.csv)."
+        for name, points in failed.items()
         if points.any()
     ]
 
 
 def _long_rows(name: str, fit: xr.Dataset) -> pd.DataFrame:
-    median, lower, upper = fit["constraint"].sel(percentile=[50, 16, 84]).values
-    return pd.DataFrame(
-        {
-            "analysis": name,
-            "parameter": fit["parameter"].values,
-            "median": median,
-            "lower": lower,
-            "upper": upper,
-            "ess": fit["ess"].values.astype(int),
-            "chi2": float(fit["chi2"]),
-            "bins": fit.sizes["band"],
-        }
+    median, lower, upper, floor, ceiling = fit["constraint"].sel(percentile=[50, 16, 84, 5, 95])
+    limit = floor.where(fit["kind"] == "lower_limit", ceiling.where(fit["kind"] == "upper_limit").values)
+    columns = {
+        "median": median,
+        "lower": lower,
+        "upper": upper,
+        "ess": fit["ess"].astype(int),
+        "kind": fit["kind"],
+        "limit": limit,
+    }
+    table = pd.DataFrame(
+        {"analysis": name, "parameter": fit["parameter"].values} | {key: each.values for key, each in columns.items()}
     )
-
-
-def _wide_row(name: str, fit: xr.Dataset, text: Callable[[str], str], interval: Callable[..., str]) -> list[str]:
-    redshifts = sorted(set(fit["z"].values))
-    listed = ", ".join(f"{z:g}" for z in redshifts) if len(redshifts) < 6 else f"{redshifts[0]:g} to {redshifts[-1]:g}"
-    constraints = fit["constraint"].sel(percentile=[50, 16, 84]).values.T
-    cells = [interval(*rounded_interval(*constraint)) for constraint in constraints]
-    return [text(name), listed, *cells, f"{float(fit['chi2']):.2f}", str(fit.sizes["band"])]
-
-
-def _markdown(records: dict[str, xr.Dataset], parameters: list[Parameter], notes: list[str]) -> str:
-    def interval(centre: str, plus: str, minus: str, exponent: int) -> str:
-        return f"({centre} +{plus} -{minus})e{exponent}" if exponent else f"{centre} +{plus} -{minus}"
-
-    titles = [markdown_text(each.name + f" ({each.unit})" * bool(each.unit)) for each in parameters]
-    rows = [["Analysis", "z", *titles, "Best chi^2", "Bins"]]
-    rows += [_wide_row(name, fit, markdown_text, interval) for name, fit in records.items()]
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    table = "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
-    return "\n\n".join([table, _CAPTION, *map(markdown_text, notes)]) + "\n"
-
-
-def _latex(records: dict[str, xr.Dataset], parameters: list[Parameter], notes: list[str]) -> str:
-    def interval(centre: str, plus: str, minus: str, exponent: int) -> str:
-        value = f"{centre}^{{+{plus}}}_{{-{minus}}}"
-        return rf"$({value}) \times 10^{{{exponent}}}$" if exponent else f"${value}$"
-
-    head = ["Analysis", "$z$", *(f"${axis_label(each)}$" for each in parameters), r"$\chi^2_{\rm min}$", "Bins"]
-    lines = [f"% {note}" for note in [_CAPTION, *notes]]
-    lines += [rf"\begin{{tabular}}{{l{'c' * (len(head) - 1)}}}", r"\hline", " & ".join(head) + r" \\", r"\hline"]
-    lines += [" & ".join(_wide_row(name, fit, latex_text, interval)) + r" \\[3pt]" for name, fit in records.items()]
-    return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
+    return table.assign(chi2=fit["chi2"].item(), bins=fit.sizes["band"])

@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from emupost.study.parameters import Parameter
+from emupost.study.parameters import Nuisance
 
 _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -30,7 +32,7 @@ def latex_text(text: str) -> str:
 
 def markdown_text(text: str) -> str:
     """Underscores inside a word are safe, and the table is also read in the terminal."""
-    return re.sub(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[\\`*\[\]|$&~]|<(?! )|(?<=\S)>|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
 def maths_text(text: str) -> str:
@@ -47,7 +49,24 @@ def with_unit(symbol: str, unit: str) -> str:
     return rf"{symbol}\ [{maths_text(unit)}]" if unit not in ("", "1") else symbol
 
 
-def axis_label(parameter: Parameter) -> str:
+def plain_text(text: str) -> str:
+    """For matplotlib, which reads a pair of dollar signs as maths."""
+    return text.replace("$", r"\$")
+
+
+class Label(NamedTuple):
+    name: str
+    label: str = ""
+    unit: str = ""
+
+
+def labels_of(names: Iterable[str], parameters: Sequence[Nuisance]) -> list[Label]:
+    """A derived parameter has only its name."""
+    known = {each.name: Label(each.name, each.label, each.unit) for each in parameters}
+    return [known.get(name, Label(str(name))) for name in names]
+
+
+def axis_label(parameter: Nuisance | Label) -> str:
     """LaTeX maths, without dollar signs."""
     return with_unit(parameter.label or maths_text(parameter.name), parameter.unit)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
@@ -29,6 +30,10 @@ class Description(BaseModel):
     k: list[float]
     k_unit: str
     units: dict[str, str]
+    quantity: str | None = None
+    """`P` or `Delta2`, where it is known."""
+    on_k: dict[str, bool] = {}
+    """For each output, whether it depends on k. Empty if that shows only when the simulator runs."""
     k_edges: list[float] | None = None
     h: float | None = None
     """Where the simulator has one, and it is fixed."""
@@ -38,6 +43,14 @@ class Description(BaseModel):
     """For an input that acts only through the number of steps `first * ratio ** i` below it: (first, ratio)."""
     note: str = ""
     """Shown to the user when the simulator is prepared."""
+
+    def edges(self) -> np.ndarray:
+        """The bins' edges. If the simulator states none, they lie halfway between the centres in ln k."""
+        if self.k_edges:
+            return np.array(self.k_edges)
+        log_k = np.log(self.k)
+        inner = (log_k[1:] + log_k[:-1]) / 2
+        return np.exp([2 * log_k[0] - inner[0], *inner, 2 * log_k[-1] - inner[-1]])
 
 
 class Simulator(Protocol):

@@ -50,6 +50,8 @@ class Camb:
             k=self.spec.k,
             k_unit=self.spec.k_unit,
             units={"power": "(Mpc/h)^3" if self.spec.k_unit == "h/Mpc" else "Mpc^3", "sigma_8": "1"},
+            quantity="P",
+            on_k={"power": True, "sigma_8": False},
             h=centre.h if "H0" in self.spec.settings else None,
         )
 
@@ -61,12 +63,15 @@ class Camb:
             others = camb.set_params(**values)
             values["omch2"] -= others.ombh2 + others.omnuh2
         h = camb.set_params(**values).h if self.spec.k_unit == "h/Mpc" else 1
-        values["kmax"] = max(values.get("kmax", _LEAST_KMAX[self.spec.nonlinear]), 1.1 * self.spec.k[-1] * h)
+        kmax = max(values.pop("kmax", _LEAST_KMAX[self.spec.nonlinear]), 1.1 * self.spec.k[-1] * h)
         unneeded = dict.fromkeys(
             ["WantCls", "Want_CMB", "Want_CMB_lensing", "DoLensing", "WantDerivedParameters"], False
         )
+        # Without the CMB, CAMB cuts its multipole hierarchies short, which costs P(k) 0.1% near k = 0.03.
+        values.setdefault("lAccuracyBoost", 2)
+        nonlinear = "NonLinear_pk" if self.spec.nonlinear else "NonLinear_none"
         return camb.set_params(
-            redshifts=self.spec.redshifts[::-1], nonlinear=self.spec.nonlinear, **(unneeded | values)
+            redshifts=self.spec.redshifts[::-1], kmax=kmax, NonLinear=nonlinear, **(unneeded | values)
         )
 
     def prepare(self) -> None:

@@ -37,7 +37,13 @@ class Command:
                 "Correct it, or run chmod +x on it."
             )
         self._parameter_file({each.input: each.at(0.5) for each in self.parameters}, Path("output"))
-        return Description(k=self.spec.k, k_unit=self.spec.k_unit, units=self.spec.units)
+        return Description(
+            k=self.spec.k,
+            k_unit=self.spec.k_unit,
+            units=self.spec.units,
+            quantity=self.spec.quantity,
+            on_k=self.spec.on_k(),
+        )
 
     def prepare(self) -> None:
         """Nothing is shared between points."""

@@ -21,7 +21,7 @@ class PythonFunction:
     store: Path
 
     def describe(self) -> Description:
-        return Description(k=self.spec.k, k_unit=self.spec.k_unit, units=self.spec.units)
+        return Description(k=self.spec.k, k_unit=self.spec.k_unit, units=self.spec.units, quantity=self.spec.quantity)
 
     def prepare(self) -> None:
         """Nothing is shared between points."""

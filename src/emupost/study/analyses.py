@@ -1,10 +1,25 @@
 """The `analyses` and `figures` sections."""
 
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, ValidationInfo
 
-from emupost.study.base import Count, Name, Names, Redshifts, Section
+from emupost.study.base import Count, Distinct, Identifier, Name, Names, Number, Redshifts, Section
+from emupost.study.functions import locate
+from emupost.study.observations import Observation
+from emupost.study.parameters import Nuisance, Parameter
+from emupost.study.priors import PriorSpec
+
+
+def _locate_function(entry: str, info: ValidationInfo) -> str:
+    return locate(entry, info) if ":" in entry else entry
+
+
+def model_parameters(parameters: Sequence[Parameter], observations: Iterable[Observation]) -> list[Nuisance]:
+    """The simulator's parameters, then the nuisance parameters. Observations share those with one name."""
+    nuisance = {each.name: each for observation in observations for each in observation.nuisance}
+    return [*parameters, *(nuisance[name] for name in sorted(nuisance))]
 
 
 class Analysis(Section):
@@ -12,12 +27,18 @@ class Analysis(Section):
 
     emulator: Name
     """The emulator in the likelihood."""
-    observation: Name
-    """The data."""
+    observation: Names
+    """The data: one observation, or several that are independent."""
     redshifts: Redshifts | None = None
     """The redshifts to fit. Defaults to all."""
     emulator_error: Literal["propagate", "ignore"] = "propagate"
     """Whether the likelihood holds the emulator's bias and covariance."""
+    priors: dict[Identifier, PriorSpec] = Field(default_factory=dict)
+    """For any parameter. The default is uniform over its range, in its scale."""
+    fixed: dict[Identifier, Number] = Field(default_factory=dict)
+    """Values at which to hold parameters."""
+    derived: Annotated[list[Annotated[str, AfterValidator(_locate_function)]], Distinct] = Field(default_factory=list)
+    """Outputs that are one number, or functions `file.py:name` of `theta`, to add to the chain."""
     walkers: Annotated[Count, Field(ge=32, le=1024)] = 256
     """The size of emcee's ensemble."""
     effective_samples: Annotated[Count, Field(ge=10_000)] = 10_000
@@ -27,9 +48,13 @@ class Analysis(Section):
 
 
 class Figures(Section):
-    """Options that change only the figures."""
+    """Options that change only the figures and tables."""
 
     overlay: Names | None = None
     """The analyses in the overlaid corner plot. Defaults to all."""
+    forecast: Names | None = None
+    """The analyses whose survey designs are compared. Defaults to all that fit one mock, if their mocks differ."""
+    limits: Literal["table", "notes"] = "table"
+    """Where a one-sided limit or "unconstrained" goes. With `notes`, the table gives percentiles throughout."""
     dpi: Annotated[Count, Field(ge=30, le=1200)] = 150
     """The resolution of the PNG files."""

@@ -78,12 +78,14 @@ Count = Annotated[int, Field(strict=True, ge=1)]
 Seed = Annotated[int, Field(strict=True, ge=0, lt=2**32)]
 Range = Annotated[tuple[Number, Number], AfterValidator(_increasing)]
 Redshift = Annotated[Number, Field(ge=0)]
+RedshiftKey = Annotated[float, Field(ge=0, allow_inf_nan=False)]  # not strict, since JSON turns keys into text
 Redshifts = Annotated[list[Redshift], Field(min_length=1, max_length=1000), Distinct, AfterValidator(sorted)]
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Names = Annotated[list[Name], Field(min_length=1), Distinct, one_or_many(Name)]
 Identifier = Annotated[str, StringConstraints(pattern=IDENTIFIER_PATTERN)]
 File = Annotated[Path, AfterValidator(find_file)]
 KUnit = Literal["1/Mpc", "h/Mpc"]
+Quantity = Literal["P", "Delta2"]
 MAX_BINS = 10_000
 
 

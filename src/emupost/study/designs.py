@@ -5,7 +5,20 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from emupost.errors import suggest
-from emupost.study.base import Count, File, Identifier, KUnit, Name, Number, Positive, Redshift, Section, Seed, Share
+from emupost.study.base import (
+    Count,
+    File,
+    Identifier,
+    KUnit,
+    Name,
+    Number,
+    Positive,
+    Quantity,
+    Redshift,
+    Section,
+    Seed,
+    Share,
+)
 from emupost.study.outputs import TableOutputs
 
 MAX_POINTS = 1_000_000
@@ -78,6 +91,8 @@ class TableDesign(TableOutputs):
     """The values for `{k_index}` in a wide table."""
     k_unit: KUnit | None = None
     """The unit of k. Data from a file can be fitted only if it is known."""
+    quantity: Quantity | None = None
+    """What `power` is: P(k), or k^3 P(k) / (2 pi^2). Needed only to convert data."""
     units: dict[str, str] = Field(default_factory=dict)
     """The unit of each output, as in `{power: mK^2}`."""
     max_failed_share: Share = 0.1

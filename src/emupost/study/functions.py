@@ -14,14 +14,14 @@ from emupost.errors import EmupostError, suggest
 from emupost.study.base import find_file
 
 
-def _locate(function: str, info: ValidationInfo) -> str:
+def locate(function: str, info: ValidationInfo) -> str:
     file, _, name = function.rpartition(":")
     if not file.endswith(".py") or not name.isidentifier():
         raise ValueError(f"expected 'file.py:function', got '{function}'")
     return f"{find_file(Path(file), info)}:{name}"
 
 
-Function = Annotated[str, AfterValidator(_locate)]
+Function = Annotated[str, AfterValidator(locate)]
 
 
 def source_file(function: str) -> Path:

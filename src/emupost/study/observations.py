@@ -1,29 +1,55 @@
-"""The `observations` section."""
+"""The `observations` section: mocks, band powers from files, and single measurements."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import Discriminator, Field, StrictBool, Tag, model_validator
 
-from emupost.study.base import Identifier, Name, Number, Positive, Range, Section
+from emupost.study.base import (
+    File,
+    Identifier,
+    KUnit,
+    Name,
+    Number,
+    Positive,
+    Quantity,
+    Range,
+    Redshift,
+    RedshiftKey,
+    Redshifts,
+    Section,
+)
+from emupost.study.functions import Function
+from emupost.study.noise import Noise
+from emupost.study.outputs import Columns
+from emupost.study.parameters import Nuisance
 
 
-class Noise(Section):
-    """A mock's error bars. The terms add in quadrature."""
-
-    instrument: Literal["HERA331"] | None = None
-    """Thermal noise and sample variance from 21cmSense."""
-    hours: Annotated[Number, Field(ge=6)] = 1000
-    """The instrument's observing time at each redshift."""
-    fraction: Positive | None = None
-    """This share of the data."""
+class _Observation(Section):
+    output: Identifier = "power"
+    """The simulator's output that the data measure."""
+    likelihood: Literal["gaussian", "upper_limit", "lower_limit"] = "gaussian"
+    """With `upper_limit`, the data may hold systematics of any size that only add to the signal."""
+    model_error: Annotated[Number, Field(ge=0)] = 0
+    """This share of the model is added to the errors in quadrature."""
+    model: Function | None = None
+    """`file.py:name`: a function `(k, power, theta)` that is applied to the emulator's output before the windows."""
+    nuisance: list[Nuisance] = Field(default_factory=list)
+    """Further parameters, for `model`."""
+    z_tolerance: Annotated[Number, Field(ge=0)] = 0.01
+    """How far the data's redshifts may be from the simulator's."""
 
     @model_validator(mode="after")
-    def _needs_a_term(self) -> Self:
-        if self.instrument is None and self.fraction is None:
-            raise ValueError("give an instrument, a fraction or both")
-        if self.instrument is None and self.hours != Noise.model_fields["hours"].default:
-            raise ValueError("hours has no effect without an instrument")
+    def _nuisance_needs_a_model(self) -> Self:
+        if self.nuisance and not self.model:
+            raise ValueError("nuisance parameters need a `model` function to act through")
         return self
+
+
+class _Bands(_Observation):
+    k_range: Range | None = None
+    """Keep the bands with low <= k < high, in the data's unit. Defaults to all."""
+    redshifts: Redshifts | None = None
+    """Keep only these redshifts. Defaults to all."""
 
 
 class RunReference(Section):
@@ -35,7 +61,7 @@ class RunReference(Section):
     """Its place in `designs/<design>.csv`, counting from 0."""
 
 
-class Mock(Section):
+class Mock(_Bands):
     """Data made by the simulator, never by an emulator."""
 
     truth: dict[Identifier, Number] | None = None
@@ -44,8 +70,6 @@ class Mock(Section):
     """In place of `truth`: a run of a design, which then leaves training and validation."""
     noise: Noise
     """The error bars."""
-    k_range: Range | None = None
-    """Keep the bins with low <= k < high. Defaults to all bins."""
     scatter: StrictBool = False
     """Add a seeded draw of the noise to the data."""
 
@@ -53,4 +77,90 @@ class Mock(Section):
     def _needs_one_source(self) -> Self:
         if (self.truth is None) == (self.from_run is None):
             raise ValueError("give either truth or from_run")
+        if self.output != "power" and self.noise.is_telescope:
+            raise ValueError("a telescope's noise applies only to power. Use a fraction.")
         return self
+
+
+class FilePair(Section):
+    """One redshift's data in two files, each with k first and the value second."""
+
+    power: File
+    """The band powers."""
+    sigma: File
+    """Their standard deviations."""
+
+
+class Window(Section):
+    """Band = the sum over k of window x model. Windows are never renormalised."""
+
+    file: File
+    """A row for each row of the data file, in the same order, and a column for each k."""
+    k: File
+    """One column of wavenumbers, in the data's unit."""
+
+
+class BandPowers(_Bands):
+    """Measured spectra. See docs/observations.md."""
+
+    file: File | None = None
+    """A table with the columns `z`, `k`, `power` and `sigma`."""
+    files: dict[RedshiftKey, FilePair] | None = None
+    """In place of `file`: a pair of files for each redshift."""
+    format: Literal["table", "21cmmc_hera"] = "table"
+    """`21cmmc_hera` is the npz file of HERA's limits that 21CMMC ships."""
+    k_unit: KUnit | None = None
+    """The unit of the file's k. Required for a table."""
+    quantity: Quantity | None = None
+    """What the file holds, if not the same as the simulator: P(k), or k^3 P(k) / (2 pi^2)."""
+    columns: Columns = Field(default_factory=dict)
+    """The file's own name, or position from 0, for any of the four columns."""
+    z: Redshift | None = None
+    """The redshift of a file without a `z` column."""
+    covariance: File | None = None
+    """In place of `sigma`: a matrix with a row and column for each row of the data file, in the same order."""
+    window: Window | None = None
+    """Without it, each band is the model at its k."""
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if bool(self.file) == bool(self.files):
+            raise ValueError("give either file or files")
+        given = [key for key in ("columns", "z", "covariance", "window") if getattr(self, key) not in (None, {})]
+        if self.format != "table":
+            given += [key for key in ("files", "k_unit", "quantity") if getattr(self, key)]
+        elif not self.k_unit:
+            raise ValueError("state the file's k_unit: 1/Mpc or h/Mpc")
+        if given and (self.files or self.format != "table"):
+            raise ValueError(
+                f"{given[0]} does not go with {'files' if self.format == 'table' else self.format}. Remove it."
+            )
+        if unknown := self.columns.keys() - {"z", "k", "power", "sigma"}:
+            raise ValueError(f"columns: '{min(unknown)}' is not one of z, k, power and sigma")
+        return self
+
+
+class Measurement(_Observation):
+    """One number, for an output that does not depend on k."""
+
+    z: Redshift
+    """Its redshift."""
+    value: Number
+    """What was measured, or the limit."""
+    sigma: Positive
+    """Its standard deviation."""
+
+
+def _form(given: Any) -> str:
+    keys: set = set(given) if isinstance(given, dict) else getattr(given, "model_fields_set", set())
+    if keys & {"truth", "from_run", "noise"}:
+        return "<mock>"
+    return "<measurement>" if keys & {"value", "sigma"} else "<file>"
+
+
+Observation = Annotated[
+    Annotated[Mock, Tag("<mock>")]
+    | Annotated[BandPowers, Tag("<file>")]
+    | Annotated[Measurement, Tag("<measurement>")],
+    Discriminator(_form),
+]

@@ -19,6 +19,9 @@ class TableOutputs(Section):
     spectra: list[Identifier] = Field(default_factory=list)
     """Further outputs that depend on k."""
 
+    def on_k(self) -> dict[str, bool]:
+        return {name: name not in self.scalars for name in ["power", *self.spectra, *self.scalars]}
+
     @model_validator(mode="after")
     def _check_output_names(self) -> Self:
         names = [*RESERVED_NAMES, "power", *self.scalars, *self.spectra]

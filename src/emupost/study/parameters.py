@@ -1,4 +1,4 @@
-"""The `parameters` section."""
+"""The `parameters` section, and nuisance parameters."""
 
 import math
 from typing import Any, Literal, Self
@@ -8,30 +8,19 @@ from pydantic import StrictBool, model_validator
 from emupost.study.base import Identifier, Range, Section
 
 
-class Parameter(Section):
-    """A free parameter."""
+class Nuisance(Section):
+    """A parameter that the simulator does not see."""
 
     name: Identifier
     """Its name in designs, chains and tables."""
-    input: str = ""
-    """The simulator's name for it. Defaults to `name`."""
     range: Range
     """`[low, high]`: the limits of the designs, the emulator and the prior."""
     scale: Literal["linear", "log"] = "linear"
-    """With `log`, designs and the prior are uniform in the logarithm."""
+    """With `log`, designs and the default prior are uniform in the logarithm."""
     label: str = ""
     """LaTeX maths, without `$`, for figures and tables. Defaults to `name`."""
     unit: str = ""
     """Plain text."""
-    allow_no_effect: StrictBool = False
-    """Accept that the simulator's output is the same at both ends of the range."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _input_defaults_to_name(cls, given: Any) -> Any:
-        if isinstance(given, dict) and isinstance(given.get("name"), str) and not given.get("input"):
-            return given | {"input": given["name"]}
-        return given
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:
@@ -47,3 +36,19 @@ class Parameter(Section):
         value = low * math.pow(high / low, share) if self.scale == "log" else low + (high - low) * share
         # The store finds runs by exact value, and machines differ in the last bit of a power.
         return min(max(float(f"{value:.12g}"), low), high)
+
+
+class Parameter(Nuisance):
+    """A free parameter of the simulator."""
+
+    input: str = ""
+    """The simulator's name for it. Defaults to `name`."""
+    allow_no_effect: StrictBool = False
+    """Accept that the simulator's output is the same at both ends of the range."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _input_defaults_to_name(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(given.get("name"), str) and not given.get("input"):
+            return given | {"input": given["name"]}
+        return given

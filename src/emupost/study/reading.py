@@ -74,6 +74,8 @@ def _describe(problem: ErrorDetails) -> str:
         del place[1:2]
     elif place[:1] == ["designs"]:
         del place[2:3]
+    elif place[2:3] == ["priors"]:
+        del place[4:5]
     where = ".".join(str(part) for part in place if not str(part).startswith(("<", "[")))
     match problem["type"]:
         case "value_error":

@@ -1,6 +1,7 @@
 """Generates the study file's JSON schema and reference page: ``python -m emupost.study.reference config``."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,6 +50,8 @@ def _tables(section: type[Section], place: str) -> Iterator[str]:
     title = f"`{place}`" if place else "Top level"
     if kind:
         title += f" with `kind: {get_args(kind.annotation)[0]}`"
+    elif place == "observations":
+        title += f": {re.sub('(?<=[a-z])(?=[A-Z])', ' ', section.__name__).lower()}"
     yield f"\n## {title}\n\n{section.__doc__}\n\n| Key | Default | Meaning |\n|---|---|---|"
     yield from (_row(key, field) for key, field in fields.items())
     for key, field in fields.items():

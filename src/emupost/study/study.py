@@ -1,19 +1,20 @@
 """A whole study, and the checks that span its sections."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from emupost.errors import suggest
-from emupost.study.analyses import Analysis, Figures
+from emupost.study.analyses import Analysis, Figures, model_parameters
 from emupost.study.base import Name, Section, Seed
 from emupost.study.designs import MAX_POINTS, Design, LatinHypercube, Points, Posterior, count_points
 from emupost.study.emulators import EmulatorSpec
-from emupost.study.observations import Mock
-from emupost.study.parameters import Parameter
+from emupost.study.observations import Mock, Observation
+from emupost.study.parameters import Nuisance, Parameter
+from emupost.study.priors import PriorSpec
 from emupost.study.simulators import SimulatorSpec
 
 Node = tuple[str, str]  # (section, name)
@@ -34,7 +35,7 @@ class Study(Section):
     """Named sets of points to simulate."""
     emulators: dict[Name, EmulatorSpec] = Field(default_factory=dict)
     """Named emulators."""
-    observations: dict[Name, Mock] = Field(default_factory=dict)
+    observations: dict[Name, Observation] = Field(default_factory=dict)
     """Named data."""
     analyses: dict[Name, Analysis] = Field(default_factory=dict)
     """Named posteriors."""
@@ -43,15 +44,26 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _check_across_sections(self) -> Self:
-        problems = [*self._name_problems(), *self._graph_problems(), *self._design_problems(), *self._data_problems()]
+        problems = [
+            *self._name_problems(),
+            *self._graph_problems(),
+            *self._design_problems(),
+            *self._observation_problems(),
+            *self._analysis_problems(),
+        ]
         if problems:
             raise ValueError("\n".join(problems))
         return self
 
+    def all_parameters(self) -> list[Nuisance]:
+        return model_parameters(self.parameters, self.observations.values())
+
     def dependencies(self) -> dict[Node, list[Node]]:
         """The study as a graph: what each named entry needs."""
         graph: dict[Node, list[Node]] = {
-            ("observations", name): [("designs", mock.from_run.design)] if mock.from_run else []
+            ("observations", name): [("designs", mock.from_run.design)]
+            if isinstance(mock, Mock) and mock.from_run
+            else []
             for name, mock in self.observations.items()
         }
         for name, design in self.designs.items():
@@ -63,8 +75,12 @@ class Study(Section):
         for name, emulator in self.emulators.items():
             graph["emulators", name] = [("designs", design) for design in emulator.designs]
         for name, analysis in self.analyses.items():
-            graph["analyses", name] = [("emulators", analysis.emulator), ("observations", analysis.observation)]
-        graph["figures", "overlay"] = [("analyses", name) for name in self.figures.overlay or ()]
+            graph["analyses", name] = [
+                ("emulators", analysis.emulator),
+                *(("observations", each) for each in analysis.observation),
+            ]
+        for key in ("overlay", "forecast"):
+            graph["figures", key] = [("analyses", name) for name in getattr(self.figures, key) or ()]
         return graph
 
     def _graph_problems(self) -> Iterator[str]:
@@ -103,20 +119,55 @@ class Study(Section):
             if (size := count_points(design, len(self.parameters)) or 0) > MAX_POINTS:
                 yield f"designs.{name}: {size:,} points is more than the limit of {MAX_POINTS:,}"
             for point in design.points if isinstance(design, Points) else ():
-                yield from self._point_problems(f"designs.{name}.points", point)
+                yield from self._point_problems(f"designs.{name}.points", point, self.parameters)
 
-    def _data_problems(self) -> Iterator[str]:
+    def _observation_problems(self) -> Iterator[str]:
+        known = {each.name: each for each in self.all_parameters()}
         for name, observation in self.observations.items():
+            for each in observation.nuisance:
+                if each.name in ["z", *(other.name for other in self.parameters)] or each != known[each.name]:
+                    yield f"observations.{name}.nuisance: '{each.name}' is already defined otherwise. Rename it."
+            if not isinstance(observation, Mock):
+                continue
             if observation.truth is not None:
-                yield from self._point_problems(f"observations.{name}.truth", observation.truth)
+                needed = model_parameters(self.parameters, [observation])
+                yield from self._point_problems(f"observations.{name}.truth", observation.truth, needed)
                 if not self.simulator:
                     yield f"observations.{name}.truth needs a simulator. Add one, or use from_run."
-        for name, analysis in self.analyses.items():
-            if analysis.walkers < 4 * len(self.parameters):
-                yield f"analyses.{name}.walkers: use at least {4 * len(self.parameters)}, four per parameter"
+            elif observation.nuisance:
+                yield f"observations.{name}: a run has no values for nuisance parameters. Use truth, not from_run."
 
-    def _point_problems(self, where: str, point: Mapping[str, float]) -> Iterator[str]:
-        ranges = {parameter.name: parameter.range for parameter in self.parameters}
+    def _analysis_problems(self) -> Iterator[str]:
+        for name, analysis in self.analyses.items():
+            fitted = [self.observations[each] for each in analysis.observation if each in self.observations]
+            parameters = {each.name: each for each in model_parameters(self.parameters, fitted)}
+            held = [parameters[each] for each in parameters if each in analysis.fixed]
+            for key in sorted({*analysis.priors, *analysis.fixed} - parameters.keys()):
+                yield f"analyses.{name}: '{key}' is not one of its parameters. {suggest(key, parameters)}"
+            yield from self._point_problems(
+                f"analyses.{name}.fixed", {each.name: analysis.fixed[each.name] for each in held}, held
+            )
+            for key in sorted(analysis.priors.keys() & parameters.keys()):
+                if problem := _prior_problem(analysis.priors[key], parameters[key], key in analysis.fixed):
+                    yield f"analyses.{name}.priors.{key}: {problem}"
+            for key in sorted({entry.rpartition(":")[2] for entry in analysis.derived} & parameters.keys()):
+                yield f"analyses.{name}.derived: '{key}' is a parameter's name too. Rename one."
+            if not (sampled := len(parameters) - len(held)):
+                yield f"analyses.{name}.fixed: leave at least one parameter to sample"
+            if analysis.walkers < 4 * sampled:
+                yield f"analyses.{name}.walkers: use at least {4 * sampled}, four per parameter"
+        for name in self.figures.forecast or ():
+            if name in self.analyses and not self.mock_of(name):
+                yield f"figures.forecast: '{name}' must fit one mock spectrum and nothing else"
+
+    def mock_of(self, analysis: str) -> Mock | None:
+        """The mock spectrum that an analysis fits, if that is all it fits."""
+        first, *others = map(self.observations.get, self.analyses[analysis].observation)
+        return first if isinstance(first, Mock) and first.output == "power" and not others else None
+
+    @staticmethod
+    def _point_problems(where: str, point: Mapping[str, float], parameters: Sequence[Nuisance]) -> Iterator[str]:
+        ranges = {parameter.name: parameter.range for parameter in parameters}
         for name in sorted(point.keys() - ranges.keys()):
             yield f"{where}: '{name}' is not a parameter. {suggest(name, ranges)}"
         for name, (low, high) in ranges.items():
@@ -124,3 +175,16 @@ class Study(Section):
                 yield f"{where}: give a value for '{name}'"
             elif not low <= point[name] <= high:
                 yield f"{where}: {name} = {point[name]:g} is outside its range [{low:g}, {high:g}]"
+
+
+def _prior_problem(prior: PriorSpec, parameter: Nuisance, fixed: bool) -> str | None:
+    low, high = prior.range or parameter.range
+    if fixed:
+        return "this parameter is fixed too. Remove one."
+    if low < parameter.range[0] or high > parameter.range[1]:
+        return f"its range must lie inside the parameter's, {list(parameter.range)}: an emulator cannot extrapolate"
+    if prior.kind == "log_uniform" and low <= 0:
+        return "a log-uniform prior needs a range above zero"
+    if prior.kind == "gaussian" and not low <= prior.mean <= high:
+        return f"its mean is outside the range [{low:g}, {high:g}]"
+    return None

@@ -1,5 +1,7 @@
 """What the fast engine needs, made once from 21cmFAST's own density, sigma(M), growth and mass function."""
 
+import warnings
+
 import numpy as np
 import py21cmfast as p21
 import scipy.fft
@@ -70,7 +72,8 @@ def _sources(inputs: p21.InputParameters, z: float) -> np.ndarray:
     threshold = cfuncs.get_atomic_cooling_mass_threshold(inputs=inputs, redshifts=z)
     log_mass = np.log(threshold * (10 ** (log_t_vir - 4) * 0.59 / 0.6) ** 1.5)
     # 21cmFAST integrates for the sources' sigma, and interpolates for the filters'.
-    exact = inputs.evolve_input_structs(USE_INTERPOLATION_TABLES="no-interpolation")
+    with warnings.catch_warnings(action="ignore"):  # it would repeat what it said of `inputs`
+        exact = inputs.evolve_input_structs(USE_INTERPOLATION_TABLES="no-interpolation")
     sigma = CubicSpline(log_mass[::50], cfuncs.evaluate_sigma(inputs=exact, masses=np.exp(log_mass[::50]))[0])
     descending = np.linspace(np.log(_GREATEST_MASS), log_mass[0], 40_001)
     per_log_mass = cfuncs.return_uhmf_value(inputs=inputs, redshift=z, mass_values=np.exp(descending)) * np.exp(

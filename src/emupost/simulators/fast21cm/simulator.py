@@ -14,7 +14,7 @@ from emupost.simulators.fast21cm.fields import Fields, fields_folder
 from emupost.simulators.fast21cm.spectrum import SpectrumEstimator
 from emupost.simulators.fast21cm.summaries import UNITS, Summaries
 from emupost.study.parameters import Parameter
-from emupost.study.simulators.fast21cm import ENGINE_PARAMETERS, Fast21cmSpec
+from emupost.study.simulators.fast21cm import ALWAYS_OUTPUT, ENGINE_PARAMETERS, Fast21cmSpec
 
 
 class Fast21cm:
@@ -44,6 +44,8 @@ class Fast21cm:
             k_edges=spectrum.edges.tolist(),
             k_unit="1/Mpc",
             units=UNITS,
+            quantity="Delta2",
+            on_k={name: name in ("power", "bispectrum") for name in [*ALWAYS_OUTPUT, *self._spec.extra_outputs()]},
             h=None if "hlittle" in free else cosmology.hlittle,
             cosmology={"H0": 100 * cosmology.hlittle, "Om0": cosmology.OMm, "Ob0": cosmology.OMb},
             steps={} if free & {"R_BUBBLE_MIN", "DELTA_R_HII_FACTOR"} else {"R_BUBBLE_MAX": radii},

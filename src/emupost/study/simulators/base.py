@@ -8,7 +8,7 @@ from pydantic import Field
 
 from emupost.digests import file_digest
 from emupost.errors import EmupostError
-from emupost.study.base import Count, File, KUnit, Redshifts, Section, Seed, Share, Wavenumbers
+from emupost.study.base import Count, File, KUnit, Quantity, Redshifts, Section, Seed, Share, Wavenumbers
 from emupost.study.parameters import Parameter
 from emupost.study.resources import Duration, Resources
 
@@ -67,6 +67,8 @@ class OwnSimulatorSpec(BaseSimulatorSpec):
     """The wavenumbers: a list, or `{range: [first, last], bins: n}` for even steps in ln k."""
     k_unit: KUnit = "1/Mpc"
     """The unit of `k`."""
+    quantity: Quantity | None = None
+    """What `power` is: P(k), or k^3 P(k) / (2 pi^2). Needed only to convert data."""
     units: dict[str, str] = Field(default_factory=dict)
     """The unit of each output, as in `{power: mK^2}`."""
     depends_on: list[File] = Field(default_factory=list)

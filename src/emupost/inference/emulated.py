@@ -1,0 +1,73 @@
+"""A posterior with an emulator in the likelihood."""
+
+from pathlib import Path
+
+import numpy as np
+
+from emupost.digests import seed_from
+from emupost.emulators.emulator import Emulator
+from emupost.files import read_netcdf
+from emupost.inference.data_model import OutputAt
+from emupost.inference.problem import Problem, validation_outputs
+from emupost.study.analyses import Analysis
+from emupost.study.observations import Observation
+
+_RUNS_PER_BIN = 2
+
+
+class EmulatedPosterior:
+    def __init__(
+        self,
+        name: str,
+        analysis: Analysis,
+        specs: dict[str, Observation],
+        models: list[Path],
+        validation: Path,
+        observations: list[Path],
+    ) -> None:
+        self._emulator = emulator = Emulator.load(models[0].parent)
+        self._validation = validation if analysis.emulator_error == "propagate" else None
+        self.problem = Problem(name, analysis, emulator.space.parameters, specs, observations, emulator.description)
+        self.on_k = emulator.on_k
+        self.problem.check_outputs(self.on_k)
+        self.likelihood = self.problem.likelihood(self._validation)
+
+    def _outputs(self, theta: np.ndarray) -> OutputAt:
+        own = np.ascontiguousarray(theta[:, : self.problem.dimensions])
+        return lambda output, z: self._emulator.evaluate(own, output, z)
+
+    def nodes(self, theta: np.ndarray) -> np.ndarray:
+        return self.problem.model.at_nodes(self._outputs(theta))
+
+    def log_likelihood(self, unit: np.ndarray) -> np.ndarray:
+        theta = self.problem.prior.theta(unit)
+        return self.likelihood(self.nodes(theta), theta)
+
+    def derived_outputs(self, theta: np.ndarray, seed: int) -> OutputAt:
+        """With the emulator's error propagated, each sample has the bias removed and a draw of that error added."""
+        outputs = self._outputs(theta)
+        if self._validation is None:
+            return outputs
+        validation = read_netcdf(self._validation)
+        runs = validation.sizes["point"]
+        # One mixture of the runs' residuals for all outputs, which keeps their correlations.
+        mixture = np.random.default_rng(seed_from(seed, "derived")).standard_normal((min(len(theta), 4096), runs))
+
+        def with_error(output: str, z: float) -> np.ndarray:
+            residuals = validation_outputs(validation, "residuals")(output, z)
+            draws = mixture @ (residuals - residuals.mean(axis=0)) / np.sqrt(runs - 1)
+            return outputs(output, z) - residuals.mean(axis=0) + np.resize(draws - draws.mean(axis=0), (len(theta), 1))
+
+        return with_error
+
+    def notes(self) -> list[str]:
+        if self._validation is None:
+            return []
+        runs = read_netcdf(self._validation).sizes["point"]
+        bins = min(int((self.problem.data.limit == 0).sum()), self.problem.model.independent_values)
+        if runs >= _RUNS_PER_BIN * bins:
+            return []
+        return [
+            f"{runs} validation runs are too few to measure the emulator's covariance over {bins} bins, so the errors "
+            f"may be too small. Use at least {_RUNS_PER_BIN * bins}."
+        ]

@@ -1,0 +1,89 @@
+"""The likelihood, priors and limits against closed forms."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from emupost.inference.constraints import constraint_kind
+from emupost.inference.data_model import _UserModel
+from emupost.inference.likelihood import Data, Likelihood
+from emupost.inference.priors import Prior
+from emupost.observations.bands import Projection
+from emupost.study.parameters import Nuisance
+from emupost.study.priors import Gaussian, LogUniform
+
+
+@given(
+    seed=st.integers(0, 1000),
+    limit=st.lists(st.sampled_from([0, 0, 1, -1]), min_size=1, max_size=6).map(np.array),
+    scale=st.sampled_from([1e-12, 1, 1e9]),
+    model_error=st.sampled_from([0, 0.2]),
+    propagate=st.booleans(),
+    bias_parameter=st.booleans(),
+)
+def test_the_likelihood_against_scipy(seed, limit, scale, model_error, propagate, bias_parameter):
+    rng, bands = np.random.default_rng(seed), len(limit)
+    window, root, theta = rng.normal(size=(4, bands)), rng.normal(size=(bands, bands + 2)), rng.uniform(1, 2, (3, 1))
+    nodes, value, residuals = (scale * rng.normal(size=shape) for shape in [(3, 4), bands, (9, 4)])
+    data = Data(value, root @ root.T * scale**2, limit, np.full(bands, model_error))
+
+    def to_bands(nodes, theta):
+        return (nodes * theta if bias_parameter else nodes) @ window
+
+    expected = []
+    for model, factor in zip(nodes, theta[:, 0] if bias_parameter else np.ones(3), strict=True):
+        mean = factor * (model - propagate * residuals.mean(axis=0)) @ window
+        total = data.covariance + propagate * factor**2 * window.T @ np.cov(residuals.T) @ window
+        total = (total + np.diag((model_error * mean) ** 2)) / scale**2
+        r, measured = (value - mean) / scale, limit == 0
+        log = stats.norm.logcdf(limit * r / np.sqrt(np.diag(total)))[~measured].sum()
+        if measured.any():
+            law = stats.multivariate_normal(cov=total[np.ix_(measured, measured)])
+            log += law.logpdf(r[measured]) - measured.sum() * np.log(scale)
+        expected.append(log)
+    likelihood = Likelihood(to_bands, data, residuals if propagate else None, linear=not bias_parameter)
+    np.testing.assert_allclose(likelihood(nodes, theta), expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda k, power, theta: theta["b"] * power,
+        lambda k, power, theta: power if theta["b"] > 0.5 else 2 * power,  # fails on arrays
+        lambda k, power, theta: theta["b"] * power / power.max(),  # runs on arrays, but wrongly
+    ],
+)
+def test_a_model_function_gives_what_it_would_for_each_point_alone(function):
+    k, rng = np.array([0.1, 0.2]), np.random.default_rng(0)
+    model = _UserModel(function, "model", Projection(0, k, np.eye(2), np.eye(2)), ["b"])
+    for _ in range(2):
+        power, theta = rng.random((30, 2)), rng.random((30, 1))
+        expected = [function(k, each, {"b": b}) for each, (b,) in zip(power, theta, strict=True)]
+        np.testing.assert_array_equal(model(power, theta), expected)
+
+
+def test_priors_are_normalised_and_fixed_values_filled_in():
+    parameters = [Nuisance(name=name, range=(1, 101)) for name in "abc"]
+    priors = {"a": Gaussian(kind="gaussian", mean=11, sigma=10), "c": LogUniform(kind="log_uniform", range=(1, 100))}
+    prior, unit = Prior(parameters, priors, {"b": 7}), np.linspace(0, 1, 2001)[:, None] * [1, 1]
+    assert np.trapezoid(np.exp(prior.log_density(unit)), unit[:, 0]) == pytest.approx(1, abs=1e-5)
+    np.testing.assert_allclose(prior.theta(np.array([[0.1, 0.5]])), [[11, 7, 10]])
+    assert np.diff(prior.log_density(np.array([[0.1, 0], [0.2, 0]]))) == pytest.approx(-0.5)
+
+
+@pytest.mark.parametrize(
+    ("density", "kind"),
+    [
+        (lambda u: stats.norm.pdf(u, 0.5, 0.1), "interval"),
+        (lambda u: stats.norm.pdf(u, 0.02, 0.004), "interval"),
+        (lambda u: stats.norm.pdf(u, 0, 0.01), "upper_limit"),
+        (lambda u: stats.norm.cdf(u, 0.3, 0.05), "lower_limit"),
+        (lambda u: 1 + 0.1 * u, "unconstrained"),
+    ],
+)
+def test_limits_are_told_from_measurements(density, kind):
+    grid = np.linspace(0, 1, 100_001)
+    unit = np.random.default_rng(0).choice(grid, 10_000, p=density(grid) / density(grid).sum())
+    assert constraint_kind(unit, unit) == kind
