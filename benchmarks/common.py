@@ -10,7 +10,12 @@ import numpy as np
 import psutil
 import yaml
 
+from emupost.datasets import assemble
+from emupost.digests import digest, seed_from
+from emupost.emulators.training import training_set
+from emupost.hypercube import maximin_hypercube
 from emupost.parameters import Space
+from emupost.simulation import Source
 from emupost.simulators import build_simulator
 from emupost.study.study import Study
 
@@ -55,8 +60,29 @@ def draw(study, size, rng):
     return [dict(zip(inputs, row, strict=True)) for row in space.design_points(rng.random((size, len(space)))).tolist()]
 
 
-def mean_seconds(function, arguments):
-    function(arguments[0])
+def design(study, size, seed, kind="lhs"):
+    rng, space = np.random.default_rng(seed_from("benchmark", size, seed)), Space(study.parameters)
+    unit = maximin_hypercube(size, np.empty((0, len(space))), rng) if kind == "lhs" else rng.random((size, len(space)))
+    return space.design_points(unit)
+
+
+def runs_of(study, points, z):
+    """A dataset at one redshift or a list of them, by way of the store."""
+    simulator, parameters = study.simulator, study.parameters
+    source = Source(simulator, parameters, STORE, digest(simulator.identity(parameters)))
+    description = build_simulator(simulator, parameters, STORE).describe()
+    groups = [group for group in source.groups() if np.isin(group, z).any()]
+    runs = {tuple(group): source.get(points, group, len(description.k), "benchmark") for group in groups}
+    return assemble(points, runs, parameters, description).sel(z=z)
+
+
+def training_data(study, runs):
+    return training_set(runs, study.parameters, "power", "benchmark")
+
+
+def mean_seconds(function, arguments, warm=True):
+    if warm:
+        function(arguments[0])
     started = time.perf_counter()
     for argument in arguments:
         function(argument)

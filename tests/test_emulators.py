@@ -1,3 +1,4 @@
+import itertools
 import shutil
 
 import numpy as np
@@ -10,14 +11,19 @@ from sklearn.neural_network import MLPRegressor
 
 from emupost import EmupostError, load_emulator
 from emupost.datasets import assemble
+from emupost.emulators import marquardt
+from emupost.emulators.models import assign_folds, fit_model, out_of_fold
+from emupost.emulators.surrogate import TrainingSet
 from emupost.emulators.training import split_runs, train_emulator
 from emupost.emulators.transforms import OutputMap, typical_size
 from emupost.files import write_netcdf
+from emupost.parameters import Space
 from emupost.simulators import Description
 from emupost.store import Run
-from emupost.study.emulators import EmulatorSpec
+from emupost.study.emulators import EmulatorSpec, ModelSpec
 from emupost.study.parameters import Parameter
 from emupost.validation.accuracy import accuracy
+from emupost.validation.assumptions import check_assumptions
 
 PARAMETERS = [Parameter(name="a", range=(1, 3)), Parameter(name="b", range=(-1, 1))]
 K = np.array([0.1, 0.3, 1.0])
@@ -98,12 +104,14 @@ def test_the_paper_model_is_scikit_learns_network_as_documented(tmp_path):
         hidden_layer_sizes=(30, 30),
         activation="logistic",
         solver="lbfgs",
-        max_iter=10_000,
+        max_iter=40,
         tol=1e-9,
         random_state=seed_from(1, "train", 8.0, "power"),
     ).fit(theta - [2, 0], (target - target.mean(axis=0)) / target.std(axis=0))
     expected = np.exp(network.predict(fresh - [2, 0]) * target.std(axis=0) + target.mean(axis=0))
-    np.testing.assert_allclose(load_emulator(train(tmp_path, model="paper")).predict(fresh).sel(z=8), expected, 2e-3)
+    np.testing.assert_allclose(
+        load_emulator(train(tmp_path, model="paper", iterations=40)).predict(fresh).sel(z=8), expected, 1e-5
+    )
 
 
 @pytest.mark.parametrize("validate", ["check", 0.25])
@@ -119,9 +127,81 @@ def test_training_and_validation_never_share_a_point(tmp_path, validate):
     assert (training.sizes["point"], validation.sizes["point"]) == ((20, 10) if validate == "check" else (15, 5))
 
 
+@pytest.mark.parametrize(
+    ("options", "tolerance"),
+    [
+        ({"model": "gp"}, 0.02),
+        ({"model": "interpolation"}, 0.6),
+        ({"layers": [12], "activation": "sigmoid", "k_segments": [0.2]}, 0.01),
+        ({"layers": [6, 6, 6], "activation": "relu", "iterations": 30}, 0.1),
+        ({"k_range": [0.2, 2]}, 0.01),
+    ],
+)
+def test_every_model_and_option_survives_saving(tmp_path, options, tolerance):
+    theta, emulator = draw(200, seed=1), load_emulator(train(tmp_path, **options))
+    assert emulator.k.tolist() == K["k_range" in options :].tolist()
+    errors = emulator.predict(theta).sel(z=9) / spectrum(theta, 9)[:, "k_range" in options :] - 1
+    assert np.percentile(abs(errors), 90) < tolerance
+
+
+def test_interpolation_on_a_grid_is_exact_for_a_multilinear_function():
+    grid = np.random.default_rng(0).permutation([[a, b] for a in (1, 1.5, 3) for b in (-1.0, 1)])
+    fitted = fit_model(
+        TrainingSet(Space(PARAMETERS), grid, grid.prod(axis=1, keepdims=True), {}), ModelSpec(model="interpolation"), 0
+    )
+    np.testing.assert_allclose(fitted(draw(50, seed=1))[:, 0], draw(50, seed=1).prod(axis=1), atol=1e-12)
+
+
+@pytest.mark.parametrize("layers", [[4], [3, 4], [2, 3, 4]])
+def test_the_normal_equations_match_finite_differences(layers):
+    """Where the network fits exactly, Kaufman's Jacobian is the true one. The gradient is true everywhere."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30, 2))
+    hidden = [rng.normal(size=(inputs + 1, units)) for inputs, units in itertools.pairwise([2, *layers])]
+    weights = np.concatenate([layer.ravel() for layer in hidden])
+    noisy = rng.normal(size=(30, 3))
+    for y in (noisy, noisy + marquardt._evaluate(hidden, x, noisy, "tanh", 0).residuals):
+
+        def residuals(w, y=y):
+            return marquardt._evaluate(marquardt._unflatten(w, hidden), x, y, "tanh", 0).residuals.ravel()
+
+        jacobian = (
+            np.array([residuals(weights + step) - residuals(weights - step) for step in 1e-5 * np.eye(len(weights))])
+            / 2e-5
+        )
+        curvature, gradient = marquardt._normal_equations(marquardt._evaluate(hidden, x, y, "tanh", 0), "tanh")
+        np.testing.assert_allclose(gradient, jacobian @ residuals(weights), rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(np.triu(curvature), np.triu(jacobian @ jacobian.T), rtol=1e-3, atol=1e-4)
+
+
+def test_tuning_leaves_an_architecture_that_is_too_small(monkeypatch):
+    monkeypatch.setattr("emupost.emulators.models._CANDIDATE_LAYERS", [[1], [8], [2]])
+    data = TrainingSet(Space(PARAMETERS), theta := draw(50, seed=0), np.sin(2 * theta), {})
+    assert fit_model(data, ModelSpec(tune=True, iterations=20), 0).core.weights[0].shape[1] == 8
+
+
+def test_cross_validation_never_predicts_a_run_from_itself():
+    data = TrainingSet(Space(PARAMETERS), draw(40, seed=0), np.random.default_rng(1).normal(size=(40, 1)), {})
+    errors = out_of_fold(data, ModelSpec(model="interpolation"), assign_folds(40, 5, 0), 0) - data.y
+    assert errors.std() > data.y.std()
+
+
+def test_assumptions_are_told_to_hold_or_not():
+    rng = np.random.default_rng(0)
+    theta, gaussian = rng.random((300, 2)), rng.normal(size=(300, 20))
+
+    def results(residuals):
+        return [each.result == "holds" for each in check_assumptions(residuals, theta[: len(residuals)], ["a", "b"])]
+
+    assert results(gaussian) == [True, True, True]
+    assert results(gaussian**3)[:2] == [False, True]
+    assert results(gaussian + 2 * theta[:, 1:]) == [True, False, True]
+    assert results(gaussian[:16]) == [True, True, False]
+
+
 @given(arrays(float, (6, 3), elements=st.floats(-1e3, 1e3, width=32) | st.just(0)))
 def test_the_output_scale_can_be_undone(y):
-    scale = OutputMap.standardising(y, log=(y >= 0).all(axis=0), shift=0.02 * typical_size(y))
+    scale = OutputMap.standardising(y, log=bool((y >= 0).all()), shift=0.02 * typical_size(y))
     np.testing.assert_allclose(scale(scale.targets(y)), y, atol=1e-9 * np.abs(y).max() + 1e-15)
 
 

@@ -12,7 +12,7 @@ def test_a_biased_emulator_misses_the_truth_unless_its_error_is_propagated(proje
     project.set({"analyses.naive": {"emulator": "net", "observation": "mock", "emulator_error": "ignore"}})
     project.run("train")
     model = project.load("emulators/net/z8.nc")
-    model["power.outputs.mean"] += 0.05
+    model["power.0.outputs.mean"] += 0.05
     model.to_netcdf(project.results / "emulators/net/z8.nc")
     project.run("results/toy/summary.csv")
 

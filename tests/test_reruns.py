@@ -16,6 +16,8 @@ TWO_OF_EACH = {
 TABLE = {"Tabulating the constraints"}
 FORECAST = {"Comparing the survey designs"}
 CORNERS = FORECAST | {
+    "Testing the error of net",
+    "Testing the error of other",
     "Drawing the corner plot of fit",
     "Drawing the corner plot of second",
     "Drawing the overlaid corner plot",
@@ -82,7 +84,12 @@ def test_a_figure_option_redraws(done):
         ({"observations.wide.k_range": [0.15, 1]}, {"Making the observation wide"}),
         (
             {"emulators.other.model": "paper"},
-            {"Training other at z = 8", "Validating other", "Tabulating the emulators' accuracy"},
+            {
+                "Training other at z = 8",
+                "Validating other",
+                "Testing the error of other",
+                "Tabulating the emulators' accuracy",
+            },
         ),
     ],
 )

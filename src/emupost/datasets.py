@@ -150,6 +150,11 @@ def description_of(dataset: xr.Dataset) -> Description:
     return Description.model_validate_json(dataset.attrs["description"])
 
 
+def within_k(dataset: xr.Dataset, k_range: tuple[float, float] | None) -> xr.Dataset:
+    description = description_of(dataset).within(k_range)
+    return dataset.sel(k=description.k).assign_attrs(description=description.model_dump_json())
+
+
 def output_names(dataset: xr.Dataset) -> list[str]:
     """`power` first, then the rest."""
     return ["power", *sorted(set(map(str, dataset.data_vars)) - RESERVED_NAMES - {"power"})]

@@ -16,9 +16,19 @@ from emupost.study.parameters import Parameter
 # Simulation jobs import this module to read their points, so the slow imports wait until they are needed.
 
 
-def _placed(unit: np.ndarray, space: Space) -> np.ndarray:
+def _placed(unit: np.ndarray, space: Space, ball: bool = False) -> np.ndarray:
     """Columns go to the parameters in alphabetical order, so reordering the study's list moves no point."""
+    unit = _into_ball(unit) if ball else unit
     return space.design_points(unit[:, np.argsort(_alphabetical(space))])
+
+
+def _into_ball(unit: np.ndarray) -> np.ndarray:
+    """A one-to-one map under which uniform in the cube becomes uniform in its inscribed ball."""
+    from scipy.special import gammainc, ndtri
+
+    normal = ndtri(unit.clip(1e-12, 1 - 1e-12))
+    length, dimensions = np.linalg.norm(normal, axis=1, keepdims=True), unit.shape[1]
+    return (0.5 + 0.5 * normal / length * gammainc(dimensions / 2, length**2 / 2) ** (1 / dimensions)).round(10)
 
 
 def _alphabetical(space: Space) -> np.ndarray:
@@ -30,7 +40,7 @@ def _latin_hypercube(design: LatinHypercube, space: Space, sources: list[Path]) 
 
     existing = np.concatenate([np.empty((0, len(space))), *map(read_design, sources)])
     existing = space.to_unit(existing)[:, _alphabetical(space)].round(12)
-    return _placed(maximin_hypercube(design.size, existing, np.random.default_rng(design.seed)), space)
+    return _placed(maximin_hypercube(design.size, existing, np.random.default_rng(design.seed)), space, design.ball)
 
 
 def _grid(design: Grid, space: Space, sources: list[Path]) -> np.ndarray:
@@ -40,14 +50,14 @@ def _grid(design: Grid, space: Space, sources: list[Path]) -> np.ndarray:
 
 
 def _random(design: Random, space: Space, sources: list[Path]) -> np.ndarray:
-    return _placed(np.random.default_rng(design.seed).random((design.size, len(space))), space)
+    return _placed(np.random.default_rng(design.seed).random((design.size, len(space))), space, design.ball)
 
 
 def _sobol(design: Sobol, space: Space, sources: list[Path]) -> np.ndarray:
     from scipy.stats import qmc
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # sizes need not be powers of two
-        return _placed(qmc.Sobol(len(space), rng=design.seed).random(design.size), space)
+        return _placed(qmc.Sobol(len(space), rng=design.seed).random(design.size), space, design.ball)
 
 
 def _points(design: Points, space: Space, sources: list[Path]) -> np.ndarray:

@@ -35,6 +35,7 @@ def check_effects(
         map(space.names.index, checked), read_design(points).reshape(-1, 2, len(space)), strict=True
     ):
         pairs = [ends, *(np.where(np.arange(len(space)) == column, ends, others) for others in elsewhere)]
+        pairs.append(np.array([pairs[1][0], elsewhere[0]]))  # its effect may be symmetric
         if all(_same_outputs(source, pair, bins) for pair in pairs):
             inert.append(parameters[column])
     if inert:

@@ -12,6 +12,7 @@ from emupost.digests import canonical_json, digest, digests_of_files_in, file_di
 from emupost.errors import EmupostError
 from emupost.study.base import redshift_label
 from emupost.study.designs import Design, LatinHypercube, Points, TableDesign, count_points
+from emupost.study.experiments import DesignPlot, Sweep
 from emupost.study.functions import source_digests
 from emupost.study.observations import Mock, RunReference
 from emupost.study.simulators import SimulatorSpec
@@ -51,6 +52,9 @@ class Plan:
                 raise EmupostError(
                     f"analyses.{name}.redshifts: z = {z:g} is not simulated. Choose from {', '.join(self.redshifts)}."
                 )
+        for name, experiment in self.study.experiments.items():
+            if not isinstance(experiment, DesignPlot) and experiment.z not in self.redshifts.values():
+                raise EmupostError(f"experiments.{name}: z is not simulated. Choose from {', '.join(self.redshifts)}.")
         for name, mock in self._mocks.items():
             if mock.from_run and mock.from_run.row >= (size := self.size(mock.from_run.design)):
                 raise EmupostError(f"observations.{name}.from_run: the rows of that design run from 0 to {size - 1}.")
@@ -86,6 +90,9 @@ class Plan:
         for name, mock in self._mocks.items():
             if mock.truth:
                 designs[self.truth_designs(name)[0]] = Points(kind="points", points=[self._simulated_truth(mock)])
+        for name, experiment in self.study.experiments.items():
+            if isinstance(experiment, Sweep):
+                designs[self.test_design(name)] = Points(kind="points", points=experiment.points())
         if designs.keys() == self.finished.keys():
             return designs
         centre = {each.name: each.at(0.5) for each in self.study.parameters}
@@ -108,6 +115,9 @@ class Plan:
         if (mock := self._mocks.get(observation)) is None:
             return []
         return [mock.from_run.design if mock.from_run else f"_truth_{digest(self._simulated_truth(mock))[:10]}"]
+
+    def test_design(self, experiment: str) -> str:
+        return getattr(self.study.experiments[experiment], "test", f"_sweep_{experiment}")
 
     def extended_designs(self, name: str) -> list[str]:
         design = self.designs[name]
@@ -169,7 +179,7 @@ class Plan:
     def gather(self, design: str) -> str:
         if design in self.study.designs:
             return self._simulation(title=f"designs.{design}", max_failed_share=self.simulator.max_failed_share)
-        return self._simulation(title="a mock's truth", max_failed_share=0)
+        return self._simulation(title="a mock's truth or a sweep", max_failed_share=0)
 
     def train(self, name: str, z: str) -> str:
         emulator, seed = self.study.emulators[name], self.study.seed
@@ -179,6 +189,7 @@ class Plan:
             parameters=self._unlabelled,
             seed=seed,
             z=self.redshifts[z],
+            ball=all(getattr(self.designs[each], "ball", False) for each in emulator.train),
             withheld=self._withheld(name),
         )
 
@@ -186,6 +197,15 @@ class Plan:
         return self._downstream(
             name=name, emulator=self.study.emulators[name], seed=self.study.seed, withheld=self._withheld(name)
         )
+
+    def retrain(self, name: str, variant: str) -> str:
+        experiment = self.study.experiments[name]
+        assert not isinstance(experiment, DesignPlot)
+        options, common = experiment.variants()[int(variant)], experiment.model_dump(include={"z", "repeats"})
+        return self._downstream(name=name, options=options, parameters=self._unlabelled, seed=self.study.seed, **common)
+
+    def drawing(self, **more: Any) -> str:
+        return self._downstream(parameters=self.study.parameters, dpi=self.study.figures.dpi, **more)
 
     def nothing(self) -> str:
         return self._downstream()

@@ -34,13 +34,16 @@ def check_study(plan: Plan) -> None:
     problems, measured = list(_label_problems(study)), {}
     for name, observation in study.observations.items():
         try:
-            measured[name] = _check_observation(name, observation, description, redshifts)
+            measured[name] = _check_observation(name, observation, description, redshifts, description)
         except EmupostError as error:
             problems.append(str(error))
     for name, analysis in study.analyses.items():
         covered = {z for each in analysis.observation for z in measured.get(each, redshifts)}
         problems += [f"analyses.{name} has no data at z = {z:g}." for z in analysis.redshifts or () if z not in covered]
         try:
+            emulated = description.within(study.emulators[analysis.emulator].k_range)
+            for each in analysis.observation if emulated != description else ():
+                _check_observation(each, study.observations[each], description, redshifts, emulated)
             if description.on_k:
                 check_derived(analysis.derived, description.on_k, f"analyses.{name}")
             for entry in (entry for entry in analysis.derived if ":" in entry):
@@ -66,7 +69,9 @@ def _label_problems(study: Study) -> Iterator[str]:
             )
 
 
-def _check_observation(name: str, spec: Observation, description: Description, redshifts: list[float]) -> list[float]:
+def _check_observation(
+    name: str, spec: Observation, description: Description, redshifts: list[float], emulated: Description
+) -> list[float]:
     """Returns the redshifts at which it has data."""
     where, on_k = f"observations.{name}", description.on_k
     if on_k and spec.output not in on_k:
@@ -77,8 +82,12 @@ def _check_observation(name: str, spec: Observation, description: Description, r
         load_function(spec.model)
     if isinstance(spec, Mock):
         _check_mock(where, spec, description)
+        if on_k.get(spec.output, spec.output == "power") and not set(description.within(spec.k_range).k) <= set(
+            emulated.k
+        ):
+            raise EmupostError(f"{where} has bins outside its emulator's k_range. Give it a k_range within that one.")
         return mock_redshifts(name, spec, redshifts)
-    return [each.z for each in projections(measured_bands(name, spec, redshifts), description, where)]
+    return [each.z for each in projections(measured_bands(name, spec, redshifts), emulated, where)]
 
 
 def _check_mock(where: str, mock: Mock, description: Description) -> None:

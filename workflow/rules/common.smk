@@ -50,6 +50,7 @@ wildcard_constraints:
     emulator=r"[\w-]+",
     observation=r"[\w-]+",
     analysis=r"[\w-]+",
+    experiment=r"[\w-]+",
     batch=r"\d+",
 
 
@@ -65,8 +66,16 @@ def fits(analyses):
     return expand(f"{RESULTS}/chains/{{analysis}}.nc", analysis=analyses)
 
 
-def figure(name):
-    return [f"{RESULTS}/figures/{name}.{extension}" for extension in ("png", "pdf")]
+def figure(*names):
+    return [f"{RESULTS}/figures/{name}.{extension}" for name in names for extension in ("png", "pdf")]
+
+
+def experiment_parts(wildcards):
+    experiment = study.experiments[wildcards.experiment]
+    if experiment.kind == "designs":
+        return expand(f"{RESULTS}/designs/{{design}}.csv", design=experiment.designs)
+    parts = f"{RESULTS}/experiments/{wildcards.experiment}/{{design}}/{{variant}}.nc"
+    return expand(parts, design=experiment.train, variant=range(len(experiment.variants())))
 
 
 def design_sources(wildcards):

@@ -1,6 +1,6 @@
 rule train_emulator:
     input:
-        datasets=lambda w: datasets(study.emulators[w.emulator].train),
+        datasets=lambda w: datasets(study.emulators[w.emulator].training_designs),
     output:
         model=f"{RESULTS}/emulators/{{emulator}}/z{{z}}.nc",
     log:
@@ -50,5 +50,25 @@ rule tabulate_accuracy:
         spec=lambda w: plan.nothing(),
     message:
         "Tabulating the emulators' accuracy"
+    script:
+        "../scripts/call.py"
+
+
+rule report_validation:
+    input:
+        validation=rules.validate_emulator.output.validation,
+    output:
+        statements=f"{RESULTS}/validation/{{emulator}}.assumptions.csv",
+        bins=f"{RESULTS}/validation/{{emulator}}.bins.csv",
+        figures=figure("validation/{emulator}_residuals", "validation/{emulator}_space"),
+    log:
+        f"{LOGS}/figures/validation/{{emulator}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="report.validation.report_validation",
+        spec=lambda w: plan.drawing(),
+    message:
+        "Testing the error of {wildcards.emulator}"
     script:
         "../scripts/call.py"

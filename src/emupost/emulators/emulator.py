@@ -25,18 +25,28 @@ def _file_name(z: float) -> str:
     return f"z{redshift_label(z)}.nc"
 
 
-def save_redshift(path: Path, surrogates: Mapping[str, Surrogate], runs: xr.Dataset, settings: dict[str, Any]) -> None:
-    """Save one redshift's models, which were trained on `runs`."""
-    arrays = {
-        f"{output}.{key}": array for output, each in surrogates.items() for key, array in each.to_arrays().items()
+def save_redshift(
+    path: Path,
+    surrogates: Mapping[str, list[Surrogate]],
+    unseen: Mapping[str, np.ndarray],
+    runs: xr.Dataset,
+    settings: dict[str, Any],
+) -> None:
+    """Save one redshift's models, one for each segment of each output, and any cross-validated predictions."""
+    arrays = {f"{output}.out_of_fold": values for output, values in unseen.items()}
+    for output, segments in surrogates.items():
+        for index, segment in enumerate(segments):
+            arrays |= {f"{output}.{index}.{key}": array for key, array in segment.to_arrays().items()}
+    outputs = {
+        name: {"units": runs[name].attrs["units"], "on_k": "k" in runs[name].dims, "segments": len(surrogates[name])}
+        for name in surrogates
     }
-    outputs = {name: {"units": runs[name].attrs["units"], "on_k": "k" in runs[name].dims} for name in surrogates}
     dataset = xr.Dataset(
         {name: ([f"n{size}_{axis}" for axis, size in enumerate(array.shape)], array) for name, array in arrays.items()},
         coords={"k": runs["k"].variable, "z": runs["z"].variable},
         attrs={
             "outputs": json.dumps(outputs),
-            "training_runs": runs.sizes["point"],
+            "training_runs": int(runs["ok"].sum()),
             "description": runs.attrs["description"],
         },
     )
@@ -59,6 +69,7 @@ class Emulator:
         settings = json.loads(files[0].attrs["settings"])
         self.space = Space([Parameter.model_validate(each) for each in settings["parameters"]])
         self.parameters = self.space.names
+        self.ball = settings["ball"]
         self.ranges = {each.name: each.range for each in self.space.parameters}
         self.redshifts = [float(file["z"]) for file in files]
         self.k = files[0]["k"].values
@@ -68,10 +79,13 @@ class Emulator:
         self.outputs = list(self._outputs)
         self.on_k = {name: each["on_k"] for name, each in self._outputs.items()}
         self.description = Description.model_validate_json(files[0].attrs["description"])
-        self._surrogates: dict[tuple[str, float], Surrogate] = {}
+        self._surrogates: dict[tuple[str, float], list[Surrogate]] = {}
         for z, file in zip(self.redshifts, files, strict=True):
             arrays = {str(name): variable.values for name, variable in file.variables.items()}
-            self._surrogates |= {(name, z): Surrogate.from_arrays(under(name, arrays)) for name in self.outputs}
+            for name, each in self._outputs.items():
+                self._surrogates[name, z] = [
+                    Surrogate.from_arrays(under(f"{name}.{i}", arrays)) for i in range(each["segments"])
+                ]
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
@@ -85,10 +99,18 @@ class Emulator:
 
     def evaluate(self, theta: np.ndarray, output: str, z: float) -> np.ndarray:
         """The samplers' path, from (point, parameter) to (point, bin). It checks nothing."""
-        surrogate = self._surrogates[output, z]
-        if len(theta) <= _CHUNK:
-            return surrogate(theta)
-        return np.concatenate([surrogate(theta[start : start + _CHUNK]) for start in range(0, len(theta), _CHUNK)])
+        segments = self._surrogates[output, z]
+        if len(theta) > _CHUNK:
+            return np.concatenate(
+                [self.evaluate(theta[i : i + _CHUNK], output, z) for i in range(0, len(theta), _CHUNK)]
+            )
+        return segments[0](theta) if len(segments) == 1 else np.hstack([segment(theta) for segment in segments])
+
+    def beyond_ball(self, theta: np.ndarray) -> np.ndarray:
+        """How far each point lies outside the ball that the emulator was trained in, if it was, in radii."""
+        if not self.ball:
+            return np.zeros(len(theta))
+        return (np.linalg.norm(2 * self.space.to_unit(theta) - 1, axis=1) - 1 - 1e-9).clip(0)
 
     def predict(self, theta: ArrayLike | Mapping[str, ArrayLike], output: str = "power") -> xr.DataArray:
         """One output, as (point, z, k), or as (point, z) if it is a number.
@@ -129,4 +151,6 @@ class Emulator:
                 f"Point {row} has {name} = {points[row, column]}, outside the training range "
                 f"{list(self.ranges[name])}. An emulator cannot extrapolate: widen the range and train again."
             )
+        if (beyond := self.beyond_ball(points)).any():
+            raise EmupostError(f"Point {beyond.argmax()} is outside the ball that this emulator was trained in.")
         return points

@@ -1,19 +1,22 @@
 """Multilayer perceptrons as plain arrays, evaluated with NumPy."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "tanh": np.tanh,
+    "tanh": lambda x: np.tanh(x, out=x),
     "sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
+    "relu": lambda x: np.maximum(x, 0, out=x),
 }
-
-
-SLOPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {"tanh": lambda a: 1 - a * a, "sigmoid": lambda a: a * (1 - a)}
+"""Each may overwrite its argument."""
+SLOPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "tanh": lambda a: 1 - a * a,
+    "sigmoid": lambda a: a * (1 - a),
+    "relu": lambda a: 1.0 * (a > 0),
+}
 """Each activation's derivative, from its value."""
 
 
@@ -22,46 +25,36 @@ class Network:
     """The mean of an ensemble of networks with one shape."""
 
     weights: list[np.ndarray]
-    """For each layer, (member, inputs, outputs)."""
+    """For each hidden layer, (member, units, inputs)."""
     biases: list[np.ndarray]
-    """For each layer, (member, 1, outputs)."""
+    """For each hidden layer, (member, units, 1)."""
+    output: np.ndarray
+    """(member x units, bin)"""
+    skip: np.ndarray
+    """(input, bin): the part that is linear in the inputs."""
+    offset: np.ndarray
     activation: str
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        for weights, biases in zip(self.weights[:-1], self.biases, strict=False):
-            x = ACTIVATIONS[self.activation](x @ weights + biases)
-        return (x @ self.weights[-1] + self.biases[-1]).mean(axis=0)
+        values = x.T  # with the points last, all members' units form one matrix for the output layer
+        for weights, biases in zip(self.weights, self.biases, strict=True):
+            values = weights @ values
+            values += biases
+            values = ACTIVATIONS[self.activation](values)
+        y = values.reshape(len(self.output), -1).T @ self.output
+        y += x @ self.skip + self.offset
+        return y
 
     @classmethod
-    def fit_lbfgs(
-        cls,
-        x: np.ndarray,
-        targets: np.ndarray,
-        *,
-        seeds: Sequence[int],
-        layers: Sequence[int],
-        activation: str,
-        **options: Any,
-    ) -> Self:
-        """One scikit-learn network per seed. `options` go to `MLPRegressor`."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.neural_network import MLPRegressor
-
-        name = "logistic" if activation == "sigmoid" else activation
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the limit is the plan
-            members = [
-                MLPRegressor(
-                    hidden_layer_sizes=layers,
-                    activation=name,
-                    solver="lbfgs",
-                    max_fun=10**9,
-                    random_state=seed,
-                    **options,
-                ).fit(x, targets[:, 0] if targets.shape[1] == 1 else targets)
-                for seed in seeds
-            ]
+    def mean_of(cls, members: Sequence[Sequence[np.ndarray]], activation: str) -> Self:
+        """Each member lists its layers as (inputs + 1, units), bias last. The output layer sees the units, then x."""
+        *hidden, last = (np.stack(layer) for layer in zip(*members, strict=True))
+        units = hidden[-1].shape[2]
         return cls(
-            [np.stack(layer) for layer in zip(*(member.coefs_ for member in members), strict=True)],
-            [np.stack(layer)[:, None] for layer in zip(*(member.intercepts_ for member in members), strict=True)],
+            [layer[:, :-1].transpose(0, 2, 1).copy() for layer in hidden],
+            [layer[:, -1:].transpose(0, 2, 1).copy() for layer in hidden],
+            last[:, :units].reshape(-1, last.shape[2]) / len(members),
+            last[:, units:-1].mean(axis=0),
+            last[:, -1].mean(axis=0),
             activation,
         )

@@ -3,23 +3,39 @@
 The paper says no more. The scalings and the tolerance are our choices.
 """
 
+import warnings
+
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPRegressor
 
 from emupost.emulators.network import Network
 from emupost.emulators.surrogate import Surrogate, TrainingSet
 from emupost.emulators.transforms import InputMap, OutputMap
+from emupost.study.emulators import ModelSpec
 
 
-def fit(data: TrainingSet, seed: int) -> Surrogate:
-    inputs = InputMap.over(data.space.low, data.space.high, log=np.zeros(len(data.space), bool))
-    outputs = OutputMap.standardising(data.y, log=np.full(data.y.shape[1], (data.y >= 0).all()), shift=np.array(1e-8))
-    network = Network.fit_lbfgs(
-        inputs(data.theta),
-        outputs.targets(data.y),
-        seeds=[seed],
-        layers=(30, 30),
-        activation="sigmoid",
-        max_iter=10_000,
-        tol=1e-9,
+def scales(data: TrainingSet) -> tuple[InputMap, OutputMap]:
+    return (
+        InputMap.over(data.space.low, data.space.high, log=np.zeros(len(data.space), bool)),
+        OutputMap.standardising(data.y, log=bool((data.y >= 0).all()), shift=np.array(1e-8)),
     )
-    return Surrogate(inputs, network, outputs)
+
+
+def fit(data: TrainingSet, options: ModelSpec, seed: int) -> Surrogate:
+    inputs, outputs = scales(data)
+    activation, targets = options.activation or "sigmoid", outputs.targets(data.y)
+    network = MLPRegressor(
+        hidden_layer_sizes=options.layers or (30, 30),
+        activation="logistic" if activation == "sigmoid" else activation,
+        solver="lbfgs",
+        max_iter=options.iterations or 10_000,
+        max_fun=10**9,
+        tol=1e-9,
+        random_state=seed,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the limit is the plan
+        network.fit(inputs(data.theta), targets[:, 0] if targets.shape[1] == 1 else targets)
+    layers = [np.vstack(layer) for layer in zip(network.coefs_, network.intercepts_, strict=True)]
+    layers[-1] = np.insert(layers[-1], [-1] * len(data.space), 0, axis=0)  # nothing skips the hidden layers
+    return Surrogate(inputs, Network.mean_of([layers], activation), outputs)

@@ -1,16 +1,17 @@
 """A fitted model of one output at one redshift, and its form as plain arrays."""
 
+import pkgutil
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self, get_origin
 
 import numpy as np
 
-from emupost.emulators.network import Network
-from emupost.emulators.transforms import InputMap, OutputMap
+from emupost.emulators.transforms import InputMap, OutputMap, typical_size
 from emupost.parameters import Space
 
-_CORES: dict[str, type] = {"network": Network}
+# By the name under which its arrays are saved. Imported on use, so that loading a network needs only NumPy.
+_CORES = {"network": "network:Network", "kernel": "gp:KernelSum", "interpolant": "interpolation:Interpolant"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,17 @@ class TrainingSet:
     """(point, bin)"""
     steps: dict[int, tuple[float, float]]
     """(first, ratio) for the parameters that the simulator takes in geometric steps."""
+
+    def natural_scales(self) -> tuple[InputMap, OutputMap]:
+        """Logarithms for what is positive and wide, and targets whose squares add up to one on average."""
+        low, high = self.space.low, self.space.high
+        inputs = InputMap.over(low, high, log=(low > 0) & (high > 5 * low), steps=self.steps)
+        # The shift keeps the spectra that fall to zero from dominating the fit.
+        outputs = OutputMap.standardising(self.y, log=bool((self.y >= 0).all()), shift=0.05 * typical_size(self.y))
+        varies = outputs.spread > 0
+        # One spread for all bins on the log scale, so that a 1% error costs the same in each.
+        spread = varies * np.linalg.norm(outputs.spread) if outputs.log else outputs.spread * np.sqrt(varies.sum())
+        return inputs, replace(outputs, spread=spread)
 
 
 @dataclass(frozen=True)
@@ -35,7 +47,7 @@ class Surrogate:
         return self.outputs(self.core(self.inputs(theta)))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        core = next(name for name, kind in _CORES.items() if type(self.core) is kind)
+        core = next(name for name, kind in _CORES.items() if kind.endswith(f":{type(self.core).__name__}"))
         parts = {"inputs": self.inputs, core: self.core, "outputs": self.outputs}
         return {f"{name}.{key}": array for name, part in parts.items() for key, array in _flatten(part)}
 
@@ -44,7 +56,7 @@ class Surrogate:
         core = next(name for name in _CORES if under(name, arrays))
         return cls(
             _rebuild(InputMap, under("inputs", arrays)),
-            _rebuild(_CORES[core], under(core, arrays)),
+            _rebuild(pkgutil.resolve_name(f"emupost.emulators.{_CORES[core]}"), under(core, arrays)),
             _rebuild(OutputMap, under("outputs", arrays)),
         )
 
@@ -70,5 +82,5 @@ def _rebuild(kind: type, arrays: Mapping[str, np.ndarray]) -> Any:
             items = under(field.name, arrays)
             values[field.name] = [items[str(index)] for index in range(len(items))]
         else:
-            values[field.name] = arrays[field.name].item() if field.type is str else arrays[field.name]
+            values[field.name] = arrays[field.name].item() if field.type in (str, bool) else arrays[field.name]
     return kind(**values)

@@ -1,25 +1,24 @@
 """Choosing an emulator's runs, and training it at one redshift."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
-from emupost.datasets import description_of, output_names
+from emupost.datasets import description_of, output_names, within_k
 from emupost.digests import digest, seed_from
-from emupost.emulators import mlp, paper
 from emupost.emulators.emulator import save_redshift
-from emupost.emulators.surrogate import Surrogate, TrainingSet
+from emupost.emulators.models import assign_folds, fit_model, out_of_fold
+from emupost.emulators.surrogate import TrainingSet
 from emupost.errors import EmupostError
 from emupost.files import read_netcdf
 from emupost.parameters import Space
-from emupost.study.emulators import EmulatorSpec
+from emupost.study.emulators import EmulatorSpec, Folds
 from emupost.study.observations import RunReference
 from emupost.study.parameters import Parameter
-
-_MODELS: dict[str, Callable[[TrainingSet, int], Surrogate]] = {"mlp": mlp.fit, "paper": paper.fit}
 
 
 def distinct_runs(datasets: list[Path], withheld: Sequence[RunReference] = ()) -> xr.Dataset:
@@ -47,20 +46,40 @@ def split_runs(
     emulator: EmulatorSpec, seed: int, datasets: list[Path], withheld: Sequence[RunReference] = ()
 ) -> tuple[xr.Dataset, xr.Dataset]:
     """The runs for training and for validation. `datasets` follow `emulator.designs`; training needs only its own."""
-    runs = distinct_runs(datasets[: len(emulator.train)], withheld)
-    rank = np.arange(runs.sizes["point"])
+
+    def runs_of(count: int) -> xr.Dataset:
+        return within_k(distinct_runs(datasets[:count], withheld), emulator.k_range)
+
+    runs = runs_of(len(emulator.training_designs))
     if isinstance(emulator.validation, str):
-        both = distinct_runs(datasets, withheld) if len(datasets) > len(emulator.train) else runs
-        return runs, both.isel(point=~_rows_in(both["theta"].values, runs["theta"].values))
-    held_out = np.random.default_rng(seed_from(seed, "hold out")).permutation(rank) < round(
-        emulator.validation * len(rank)
-    )
+        both = runs_of(len(datasets)) if len(datasets) > len(emulator.training_designs) else runs
+        return runs, both.isel(point=~rows_in(both["theta"].values, runs["theta"].values))
+    # The runs of `train` come first.
+    candidates = runs_of(len(emulator.train)).sizes["point"] if emulator.also_train else runs.sizes["point"]
+    if isinstance(emulator.validation, Folds):
+        return runs, runs.isel(point=slice(candidates))
+    order = np.random.default_rng(seed_from(seed, "hold out")).permutation(candidates)
+    held_out = np.isin(np.arange(runs.sizes["point"]), order[: round(emulator.validation * candidates)])
     return runs.isel(point=~held_out), runs.isel(point=held_out)
 
 
-def _rows_in(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+def rows_in(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     known = set(map(tuple, others.tolist()))
     return np.array([tuple(row) in known for row in rows.tolist()])
+
+
+def training_set(runs: xr.Dataset, parameters: list[Parameter], output: str, where: str) -> TrainingSet:
+    """From the runs at one redshift, without those that failed."""
+    ok, stepped = runs["ok"].values, description_of(runs).steps
+    if ok.sum() <= len(parameters) + 1:
+        raise EmupostError(
+            f"{where} has {ok.sum()} runs to train on at z = {runs['z']:g}, too few for {len(parameters)} parameters. "
+            "Enlarge its designs."
+        )
+    steps = {column: stepped[each.input] for column, each in enumerate(parameters) if each.input in stepped}
+    return TrainingSet(
+        Space(parameters), runs["theta"].values[ok], runs[output].values[ok].reshape(ok.sum(), -1), steps
+    )
 
 
 def train_emulator(
@@ -72,29 +91,39 @@ def train_emulator(
     datasets: list[Path],
     model: Path,
     withheld: Sequence[RunReference] = (),
+    ball: bool = False,
 ) -> None:
+    """With `ball`, the runs fill only the ball inside the ranges, and the emulator keeps to it."""
     everywhere = split_runs(emulator, seed, datasets, withheld)[0]
     runs = everywhere.sel(z=z)
-    runs = runs.isel(point=runs["ok"].values)
-    if runs.sizes["point"] <= len(parameters):
-        raise EmupostError(
-            f"emulators.{name} has {runs.sizes['point']} runs to train on at z = {z:g}, too few for "
-            f"{len(parameters)} parameters. Enlarge its designs."
-        )
-    stepped = description_of(runs).steps
-    steps = {column: stepped[each.input] for column, each in enumerate(parameters) if each.input in stepped}
-    surrogates = {}
+    segment = np.searchsorted(emulator.k_segments, runs["k"].values, side="right")
+    surrogates, unseen = {}, {}
     with threadpool_limits(1):  # sums split over threads round differently
         for output in output_names(runs):
-            y = runs[output].values.reshape(runs.sizes["point"], -1)
-            data = TrainingSet(Space(parameters), runs["theta"].values, y, steps)
-            surrogates[output] = _MODELS[emulator.model](data, seed_from(seed, "train", z, output))
+            data, own_seed = (
+                training_set(runs, parameters, output, f"emulators.{name}"),
+                seed_from(seed, "train", z, output),
+            )
+            parts = (
+                [replace(data, y=data.y[:, segment == each]) for each in np.unique(segment)]
+                if "k" in runs[output].dims
+                else [data]
+            )
+            surrogates[output] = [fit_model(part, emulator, own_seed) for part in parts]
+            if isinstance(emulator.validation, Folds):
+                # The same folds at every redshift, as for a run that was held out whole.
+                fold = assign_folds(runs.sizes["point"], emulator.validation.folds, seed)[runs["ok"].values]
+                unseen[output] = np.full((runs.sizes["point"], data.y.shape[1]), np.nan)
+                unseen[output][runs["ok"].values] = np.hstack(
+                    [out_of_fold(part, emulator, fold, own_seed) for part in parts]
+                )
     settings = {
         "emulator": emulator,
         "parameters": parameters,
+        "ball": ball,
         "seed": seed,
         "simulator": everywhere.attrs["settings"],
         "points": digest(everywhere["theta"].values.tolist()),
         "redshifts": everywhere["z"].values.tolist(),
     }
-    save_redshift(model, surrogates, runs, settings)
+    save_redshift(model, surrogates, unseen, runs, settings)

@@ -40,29 +40,41 @@ class InputMap:
 class OutputMap:
     """Between outputs and standardised targets. Each array has one entry per bin."""
 
-    log: np.ndarray
+    log: bool
     shift: np.ndarray
-    """A bin on the log scale is modelled as ln(y + shift)."""
+    """On the log scale a bin is modelled as ln(y + shift), and never predicted below zero."""
     mean: np.ndarray
     spread: np.ndarray
 
     @classmethod
-    def standardising(cls, y: np.ndarray, log: np.ndarray, shift: np.ndarray) -> Self:
-        shift = np.where(log, shift, 0)
-        warped = np.log(y + shift, out=y.copy(), where=log)
-        return cls(log, shift, warped.mean(axis=0), np.where(np.ptp(warped, axis=0) > 0, warped.std(axis=0), 0))
+    def standardising(cls, y: np.ndarray, log: bool, shift: np.ndarray) -> Self:
+        warped = np.log(y + shift) if log else y
+        return cls(
+            log,
+            shift + np.zeros(y.shape[1]),
+            warped.mean(axis=0),
+            np.where(np.ptp(warped, axis=0) > 0, warped.std(axis=0), 0),
+        )
 
     def targets(self, y: np.ndarray) -> np.ndarray:
-        centred = np.log(y + self.shift, out=y.copy(), where=self.log) - self.mean
+        centred = (np.log(y + self.shift) if self.log else y) - self.mean
         return np.divide(centred, self.spread, out=np.zeros_like(centred), where=self.spread > 0)
 
     def __call__(self, targets: np.ndarray) -> np.ndarray:
-        y = targets * self.spread + self.mean
-        np.exp(y, out=y, where=self.log)
-        y -= self.shift
-        return np.maximum(y, 0, out=y, where=self.log)
+        y = targets * self.spread
+        y += self.mean
+        if self.log:
+            np.exp(y, out=y)
+            y -= self.shift
+            np.maximum(y, 0, out=y)
+        return y
 
 
 def typical_size(y: np.ndarray) -> np.ndarray:
     """The median magnitude of each bin's non-zero values, along the first axis; one where all are zero."""
     return np.ma.median(np.ma.masked_equal(np.abs(y), 0), axis=0).filled(1)
+
+
+def relative_errors(residuals: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """|residual / truth|, where no truth counts as less than 1% of its bin's typical size. Points come first."""
+    return np.abs(residuals) / np.maximum(np.abs(truth), 0.01 * typical_size(truth))

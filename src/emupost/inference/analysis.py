@@ -32,7 +32,7 @@ def sample_analysis(
         problem, prior = posterior.problem, posterior.problem.prior
         check_derived(analysis.derived, posterior.on_k, f"analyses.{name}")
         result = ensemble.sample(
-            lambda unit: posterior.log_likelihood(unit) + prior.log_density(unit),
+            lambda unit: posterior.log_likelihood(unit) + posterior.log_prior(unit),
             len(prior.space),
             seed=seed_from(seed, "chain", name),
             walkers=analysis.walkers,
@@ -41,10 +41,12 @@ def sample_analysis(
             label=f"analyses.{name}",
         )
         best = best_fit(
-            posterior.log_likelihood, result.samples[(result.log_density - prior.log_density(result.samples)).argmax()]
+            posterior.log_likelihood,
+            result.samples[(result.log_density - posterior.log_prior(result.samples)).argmax()],
         )
         theta, redshifts = prior.theta(result.samples), sorted({z for _, z in problem.model.needs})
         derived = derive(analysis.derived, theta, prior.names, redshifts, posterior.derived_outputs(theta, seed))
         record = fit_record(problem, posterior.likelihood, posterior.nodes, result, best, derived, posterior.notes())
+        record["emulator_error"] = posterior.error_against_noise(best)
     write_chain(record, chain, ranges)
     write_netcdf(record, fit, analysis=analysis, observations=specs, seed=seed)

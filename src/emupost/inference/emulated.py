@@ -1,5 +1,6 @@
 """A posterior with an emulator in the likelihood."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ class EmulatedPosterior:
         observations: list[Path],
     ) -> None:
         self._emulator = emulator = Emulator.load(models[0].parent)
+        self._measured = validation
         self._validation = validation if analysis.emulator_error == "propagate" else None
         self.problem = Problem(name, analysis, emulator.space.parameters, specs, observations, emulator.description)
         self.on_k = emulator.on_k
@@ -42,6 +44,28 @@ class EmulatedPosterior:
     def log_likelihood(self, unit: np.ndarray) -> np.ndarray:
         theta = self.problem.prior.theta(unit)
         return self.likelihood(self.nodes(theta), theta)
+
+    def log_prior(self, unit: np.ndarray) -> np.ndarray:
+        prior = self.problem.prior
+        if not self._emulator.ball:
+            return prior.log_density(unit)
+        # A steep wall, since in many dimensions no draw from the cube would land inside a sheer one.
+        beyond, dimensions = (
+            self._emulator.beyond_ball(prior.theta(unit)[:, : self.problem.dimensions]),
+            self.problem.dimensions,
+        )
+        log_volume = dimensions / 2 * math.log(math.pi / 4) - math.lgamma(dimensions / 2 + 1)
+        return prior.log_density(unit) - log_volume - 1e12 * beyond
+
+    def error_against_noise(self, best: np.ndarray) -> float:
+        """The emulator's root-mean-square error over the bands, in units of their noise, at a point of the cube."""
+        theta = self.problem.prior.theta(best[None])
+        nodes, plain, corrected = self.nodes(theta), self.problem.likelihood(), self.problem.likelihood(self._measured)
+        noise = np.diag(plain.covariance(nodes, theta)[0])
+        bias = (plain.prediction(nodes, theta) - corrected.prediction(nodes, theta))[0]
+        return float(
+            np.sqrt(np.mean(((np.diag(corrected.covariance(nodes, theta)[0]) - noise).clip(0) + bias**2) / noise))
+        )
 
     def derived_outputs(self, theta: np.ndarray, seed: int) -> OutputAt:
         """With the emulator's error propagated, each sample has the bias removed and a draw of that error added."""

@@ -141,4 +141,4 @@ def _long_rows(name: str, fit: xr.Dataset) -> pd.DataFrame:
     table = pd.DataFrame(
         {"analysis": name, "parameter": fit["parameter"].values} | {key: each.values for key, each in columns.items()}
     )
-    return table.assign(chi2=fit["chi2"].item(), bins=fit.sizes["band"])
+    return table.assign(chi2=fit["chi2"].item(), bins=fit.sizes["band"], emulator_error=fit["emulator_error"].item())

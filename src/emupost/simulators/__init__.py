@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
+from emupost.errors import EmupostError
 from emupost.study.parameters import Parameter
 from emupost.study.simulators import SimulatorSpec
 
@@ -43,6 +44,17 @@ class Description(BaseModel):
     """For an input that acts only through the number of steps `first * ratio ** i` below it: (first, ratio)."""
     note: str = ""
     """Shown to the user when the simulator is prepared."""
+
+    def within(self, k_range: tuple[float, float] | None) -> "Description":
+        """With only the bins that have low <= k < high."""
+        first, end = np.searchsorted(self.k, k_range or (0, np.inf))
+        if first == end:
+            raise EmupostError(
+                f"No bin lies in the k_range {k_range}. The bins run from {self.k[0]:.3g} to {self.k[-1]:.3g}."
+            )
+        return self.model_copy(
+            update={"k": self.k[first:end], "k_edges": self.k_edges and self.k_edges[first : end + 1]}
+        )
 
     def edges(self) -> np.ndarray:
         """The bins' edges. If the simulator states none, they lie halfway between the centres in ln k."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from emupost.errors import suggest
 from emupost.study.base import (
@@ -31,21 +31,32 @@ class _Drawn(Section):
     """Defaults to one made from the design's name, so renaming a design moves its points."""
 
 
-class LatinHypercube(_Drawn):
+class _OverPrior(_Drawn):
+    ball: StrictBool = False
+    """Fill only the ball inside the ranges. An emulator trained on it alone, and its priors, keep to that ball."""
+
+
+class LatinHypercube(_OverPrior):
     """A maximin Latin hypercube."""
 
     kind: Literal["lhs"]
     extends: Name | None = None
     """Put the points in the gaps of this design. To train on both, list both under `train`."""
 
+    @model_validator(mode="after")
+    def _check_ball(self) -> Self:
+        if self.ball and self.extends:
+            raise ValueError("a design in the ball cannot extend another. Use a Sobol design, whose size can grow.")
+        return self
 
-class Random(_Drawn):
+
+class Random(_OverPrior):
     """Independent draws from the prior."""
 
     kind: Literal["random"]
 
 
-class Sobol(_Drawn):
+class Sobol(_OverPrior):
     """A scrambled Sobol sequence. Raising `size` keeps the points that it had."""
 
     kind: Literal["sobol"]

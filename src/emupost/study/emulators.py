@@ -2,33 +2,71 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, StrictBool, Tag, model_validator
 
-from emupost.study.base import Name, Names, Number, Section
+from emupost.study.base import Count, Distinct, Name, Names, Number, Positive, Range, Section
+
+ModelKind = Literal["mlp", "paper", "gp", "interpolation"]
+
+
+class Folds(Section):
+    """Cross-validation, for when there are too few runs to hold any out. The emulator is trained on all of them."""
+
+    folds: Annotated[Count, Field(ge=2, le=1000)]
+    """Each run is predicted by a model that was trained without its fold."""
 
 
 def _form(value: Any) -> str:
-    return "<design>" if isinstance(value, str) else "<share>"
+    return "<design>" if isinstance(value, str) else "<folds>" if isinstance(value, dict | Folds) else "<share>"
 
 
 Validation = Annotated[
-    Annotated[Name, Tag("<design>")] | Annotated[Number, Field(gt=0, lt=1), Tag("<share>")], Discriminator(_form)
+    Annotated[Name, Tag("<design>")]
+    | Annotated[Number, Field(gt=0, lt=1), Tag("<share>")]
+    | Annotated[Folds, Tag("<folds>")],
+    Discriminator(_form),
 ]
 
 
-class EmulatorSpec(Section):
+class ModelSpec(Section):
+    model: ModelKind = "mlp"
+    """`paper` is the network of Schmit & Pritchard (2018). See docs/emulators.md."""
+    layers: Annotated[list[Annotated[Count, Field(le=512)]], Field(min_length=1, max_length=8)] | None = None
+    """The width of each hidden layer. For `mlp` the default follows from the number of runs."""
+    activation: Literal["tanh", "sigmoid", "relu"] | None = None
+    """Defaults to `tanh` for `mlp` and `sigmoid` for `paper`."""
+    iterations: Count | None = None
+    """Of the optimiser. Those of `mlp` each do far more than those of `paper`."""
+    tune: StrictBool = False
+    """Choose the layers by five-fold cross-validation within the training runs."""
+
+    @model_validator(mode="after")
+    def _check_network_options(self) -> Self:
+        given = [key for key in ("layers", "activation", "iterations", "tune") if getattr(self, key)]
+        if given and self.model not in ("mlp", "paper"):
+            raise ValueError(f"{given[0]} applies only to a network, not to {self.model}")
+        if self.tune and self.layers:
+            raise ValueError("tune chooses the layers, so remove one of the two")
+        return self
+
+
+class EmulatorSpec(ModelSpec):
     """One model per redshift and output."""
 
     train: Names
     """The design, or designs, to train on."""
+    also_train: Annotated[list[Name], Distinct] = Field(default_factory=list)
+    """Further designs to train on, from which no share is held out."""
     validation: Validation = Field(default=0.2, alias="validate")
-    """The design that measures the emulator's error, or a share of the training runs to hold out for it."""
-    model: Literal["mlp", "paper"] = "mlp"
-    """`paper` is the network of Schmit & Pritchard (2018)."""
+    """The design that measures the emulator's error, a share of the training runs to hold out, or `{folds: n}`."""
+    k_range: Range | None = None
+    """Emulate only the bins with low <= k < high."""
+    k_segments: Annotated[list[Positive], Distinct, AfterValidator(sorted)] = Field(default_factory=list)
+    """Split the spectrum at these k, and give each part a model of its own."""
 
     @model_validator(mode="after")
     def _keep_validation_apart(self) -> Self:
-        if self.validation in self.train:
+        if self.validation in self.training_designs:
             raise ValueError(
                 f"'{self.validation}' is used to train, so it cannot validate too. "
                 "Name another design, or hold out a share, as in validate: 0.2."
@@ -36,5 +74,9 @@ class EmulatorSpec(Section):
         return self
 
     @property
+    def training_designs(self) -> list[str]:
+        return list(dict.fromkeys(self.train + self.also_train))
+
+    @property
     def designs(self) -> list[str]:
-        return [*self.train, self.validation] if isinstance(self.validation, str) else self.train
+        return self.training_designs + ([self.validation] if isinstance(self.validation, str) else [])

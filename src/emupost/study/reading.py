@@ -72,7 +72,7 @@ def _describe(problem: ErrorDetails) -> str:
     # pydantic adds the chosen member of a union to the path.
     if place[:1] == ["simulator"]:
         del place[1:2]
-    elif place[:1] == ["designs"]:
+    elif place[:1] in (["designs"], ["experiments"]):
         del place[2:3]
     elif place[2:3] == ["priors"]:
         del place[4:5]

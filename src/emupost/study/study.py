@@ -12,6 +12,7 @@ from emupost.study.analyses import Analysis, Figures, model_parameters
 from emupost.study.base import Name, Section, Seed
 from emupost.study.designs import MAX_POINTS, Design, LatinHypercube, Points, Posterior, count_points
 from emupost.study.emulators import EmulatorSpec
+from emupost.study.experiments import DesignPlot, Experiment, Sweep
 from emupost.study.observations import Mock, Observation
 from emupost.study.parameters import Nuisance, Parameter
 from emupost.study.priors import PriorSpec
@@ -39,6 +40,8 @@ class Study(Section):
     """Named data."""
     analyses: dict[Name, Analysis] = Field(default_factory=dict)
     """Named posteriors."""
+    experiments: dict[Name, Experiment] = Field(default_factory=dict)
+    """Named studies of the emulators' accuracy."""
     figures: Figures = Field(default_factory=Figures)
     """Options for the figures."""
 
@@ -79,6 +82,13 @@ class Study(Section):
                 ("emulators", analysis.emulator),
                 *(("observations", each) for each in analysis.observation),
             ]
+        for name, each in self.experiments.items():
+            used = (
+                each.designs
+                if isinstance(each, DesignPlot)
+                else each.train + ([] if isinstance(each, Sweep) else [each.test])
+            )
+            graph["experiments", name] = [("designs", design) for design in used]
         for key in ("overlay", "forecast"):
             graph["figures", key] = [("analyses", name) for name in getattr(self.figures, key) or ()]
         return graph
@@ -106,7 +116,7 @@ class Study(Section):
         for parameter in self.parameters:
             if self.simulator and parameter.input in self.simulator.settings:
                 yield f"simulator.settings: {parameter.input} is a free parameter too. Remove one of them."
-        for section in ("designs", "emulators", "observations", "analyses"):
+        for section in ("designs", "emulators", "observations", "analyses", "experiments"):
             names = getattr(self, section)
             if len({name.lower() for name in names}) < len(names):
                 yield f"{section}: two names differ only in case, and some file systems would mix them up"
@@ -120,6 +130,12 @@ class Study(Section):
                 yield f"designs.{name}: {size:,} points is more than the limit of {MAX_POINTS:,}"
             for point in design.points if isinstance(design, Points) else ():
                 yield from self._point_problems(f"designs.{name}.points", point, self.parameters)
+
+        for name, experiment in self.experiments.items():
+            for point in experiment.points() if isinstance(experiment, Sweep) else ():
+                yield from self._point_problems(f"experiments.{name}", point, self.parameters)
+            if isinstance(experiment, Sweep) and not self.simulator:
+                yield f"experiments.{name} compares with true runs, so it needs a simulator"
 
     def _observation_problems(self) -> Iterator[str]:
         known = {each.name: each for each in self.all_parameters()}

@@ -5,16 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from emupost.emulators.transforms import typical_size
+from emupost.emulators.transforms import relative_errors
 from emupost.files import read_netcdf, write_text
 from emupost.validation.error_model import variable_name
-
-NEAR_ZERO = 0.01
-
-
-def relative_errors(residuals: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """|residual / truth|, where no truth counts as less than 1% of its bin's typical size. Points come first."""
-    return np.abs(residuals) / np.maximum(np.abs(truth), NEAR_ZERO * typical_size(truth))
 
 
 def accuracy(residuals: np.ndarray, truth: np.ndarray) -> dict[str, float]:

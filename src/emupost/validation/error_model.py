@@ -9,8 +9,8 @@ from emupost.datasets import output_names
 from emupost.emulators.emulator import Emulator
 from emupost.emulators.training import split_runs
 from emupost.errors import EmupostError
-from emupost.files import write_netcdf
-from emupost.study.emulators import EmulatorSpec
+from emupost.files import read_netcdf, write_netcdf
+from emupost.study.emulators import EmulatorSpec, Folds
 from emupost.study.observations import RunReference
 
 _FEWEST_RUNS = 3
@@ -36,17 +36,23 @@ def validate_emulator(
     validation: Path,
 ) -> None:
     seen, runs = split_runs(emulator, seed, datasets, withheld)
-    unseen = runs.isel(point=runs["ok"].all("z").values)  # the covariance is joint, so a run needs every redshift
+    trained = Emulator.load(models[0].parent)
+    # The covariance is joint, so a run needs every redshift.
+    usable = np.flatnonzero(runs["ok"].all("z").values & (trained.beyond_ball(runs["theta"].values) == 0))
+    unseen, folds = runs.isel(point=usable), isinstance(emulator.validation, Folds)
     if unseen.sizes["point"] < _FEWEST_RUNS:
         raise EmupostError(
             f"emulators.{name} has {unseen.sizes['point']} finished validation runs that it was not trained on, and "
             f"needs at least {_FEWEST_RUNS}. Give `validate` a larger design with a seed of its own, or a larger share."
         )
-    trained = Emulator.load(models[0].parent)
     result = unseen[["theta"]].drop_attrs(deep=False)
     for output in output_names(runs):
         truth = unseen[output]
-        residuals = truth.copy(data=trained.predict(unseen["theta"].values, output).values - truth.values)
+        if folds:
+            predicted = np.stack([read_netcdf(path)[f"{output}.out_of_fold"].values[usable] for path in models], axis=1)
+        else:
+            predicted = trained.predict(unseen["theta"].values, output).values
+        residuals = truth.copy(data=predicted.reshape(truth.shape) - truth.values)
         bias, covariance = bias_and_covariance(residuals.values.reshape(len(residuals), -1))
         dims, shape, unit = residuals.dims[1:], residuals.shape[1:], truth.attrs["units"]
         quantities = {
@@ -62,5 +68,5 @@ def validate_emulator(
         result = result.assign({variable_name(quantity, output): values for quantity, values in quantities.items()})
     result = result.assign_coords(z2=runs["z"].values, k2=("k2", runs["k"].values, runs["k"].attrs))
     result["training_runs"] = xr.DataArray(trained.training_runs, dims="z")
-    result["failed_runs"] = (~seen["ok"]).sum("point") + (~runs["ok"]).sum("point")
+    result["failed_runs"] = (~seen["ok"]).sum("point") + (not folds) * (~runs["ok"]).sum("point")
     write_netcdf(result.assign_attrs(outputs=" ".join(output_names(runs))), validation, emulator=emulator, seed=seed)

@@ -1,0 +1,41 @@
+"""Fitting any of the models, and cross-validating it."""
+
+import importlib
+from dataclasses import replace
+
+import numpy as np
+
+from emupost.emulators.surrogate import Surrogate, TrainingSet
+from emupost.emulators.transforms import relative_errors
+from emupost.study.emulators import ModelSpec
+
+_CANDIDATE_LAYERS = [None, [32], [8, 8], [12, 40], [12, 12, 12]]
+_TUNING_FOLDS = 5
+
+
+def fit_model(data: TrainingSet, options: ModelSpec, seed: int) -> Surrogate:
+    if options.tune:
+        candidates = [options.model_copy(update={"tune": False, "layers": layers}) for layers in _CANDIDATE_LAYERS]
+        fold = assign_folds(len(data.y), _TUNING_FOLDS, seed)
+        errors = [
+            np.mean(relative_errors(out_of_fold(data, each, fold, seed) - data.y, data.y) ** 2) for each in candidates
+        ]
+        options = candidates[np.nanargmin(errors)]
+        print(
+            f"Cross-validated errors {errors} for layers {_CANDIDATE_LAYERS}: chose {options.layers or 'the default'}."
+        )
+    # Each model is the module of its name, imported on use because scikit-learn is slow to load.
+    return importlib.import_module(f"emupost.emulators.{options.model}").fit(data, options, seed)
+
+
+def out_of_fold(data: TrainingSet, options: ModelSpec, fold: np.ndarray, seed: int) -> np.ndarray:
+    """Each run as predicted by a model that was trained without its fold."""
+    predictions = np.empty_like(data.y)
+    for left_out in (fold == each for each in np.unique(fold)):
+        rest = replace(data, theta=data.theta[~left_out], y=data.y[~left_out])
+        predictions[left_out] = fit_model(rest, options, seed)(data.theta[left_out])
+    return predictions
+
+
+def assign_folds(runs: int, folds: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(runs) % folds

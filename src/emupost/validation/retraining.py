@@ -1,0 +1,66 @@
+"""Training again and again on parts of a design, for the experiments of Schmit & Pritchard (2018)."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from emupost.digests import seed_from
+from emupost.emulators.interpolation import is_grid
+from emupost.emulators.models import fit_model
+from emupost.emulators.training import rows_in, training_set
+from emupost.errors import EmupostError
+from emupost.files import read_netcdf, write_netcdf
+from emupost.jobs import Progress
+from emupost.study.emulators import ModelSpec
+from emupost.study.parameters import Parameter
+
+SHARE = 0.75
+
+
+def retrain(
+    name: str,
+    options: ModelSpec,
+    parameters: list[Parameter],
+    z: float,
+    repeats: int,
+    seed: int,
+    train: Path,
+    test: Path,
+    predictions: Path,
+) -> None:
+    """Save the spectra that each retraining predicts for the test runs."""
+    data = training_set(read_netcdf(train).sel(z=z), parameters, "power", f"experiments.{name}")
+    runs = read_netcdf(test).sel(z=z)
+    runs = runs.isel(point=runs["ok"].values)
+    seen, grid = rows_in(runs["theta"].values, data.theta), is_grid(data.theta)
+    if seen.all():
+        raise EmupostError(f"experiments.{name}: every test run is in {train.stem} too. Test on other points.")
+    whole = options.model == "interpolation" and grid  # with holes it would not be a grid
+    found, progress = [], Progress()
+    with threadpool_limits(1):
+        for repeat in range(1 if whole else repeats):
+            own_seed = seed_from(seed, "retrain", repeat)
+            rows = np.random.default_rng(own_seed).permutation(len(data.y))[
+                : None if whole else round(SHARE * len(data.y))
+            ]
+            found.append(
+                fit_model(replace(data, theta=data.theta[rows], y=data.y[rows]), options, own_seed)(
+                    runs["theta"].values
+                )
+            )
+            progress.report(f"{name}, {train.stem}: {repeat + 1} of {repeats} retrainings")
+    result = runs[["theta", "power"]].assign(
+        predicted=(("repeat", "point", "k"), np.array(found), runs["power"].attrs),
+        seen=xr.DataArray(seen, dims="point"),
+    )
+    labels = {
+        "design": train.stem,
+        "runs": len(data.y),
+        "layout": "grid" if grid else "scattered",
+        "model": options.model,
+        "iterations": options.iterations or 0,
+    }
+    write_netcdf(result.assign_attrs(labels), predictions, options=options, seed=seed)

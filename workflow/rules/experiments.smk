@@ -1,0 +1,36 @@
+rule retrain:
+    input:
+        train=f"{RESULTS}/datasets/{{design}}.nc",
+        test=lambda w: datasets([plan.test_design(w.experiment)])[0],
+    output:
+        predictions=f"{RESULTS}/experiments/{{experiment}}/{{design}}/{{variant}}.nc",
+    log:
+        f"{LOGS}/experiments/{{experiment}}/{{design}}/{{variant}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="validation.retraining.retrain",
+        spec=lambda w: plan.retrain(w.experiment, w.variant),
+    message:
+        "Retraining on {wildcards.design} for {wildcards.experiment}, variant {wildcards.variant}"
+    script:
+        "../scripts/call.py"
+
+
+rule report_experiment:
+    input:
+        parts=experiment_parts,
+    output:
+        table=f"{RESULTS}/experiments/{{experiment}}.csv",
+        figure=figure("experiments/{experiment}"),
+    log:
+        f"{LOGS}/experiments/{{experiment}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="report.experiments.report_experiment",
+        spec=lambda w: plan.drawing(experiment=study.experiments[w.experiment]),
+    message:
+        "Reporting the experiment {wildcards.experiment}"
+    script:
+        "../scripts/call.py"
