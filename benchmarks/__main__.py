@@ -5,7 +5,9 @@ import importlib
 import os
 from pathlib import Path
 
-NAMES = sorted(path.stem for path in Path(__file__).parent.glob("*.py") if path.stem not in ("__main__", "common"))
+NAMES = sorted(
+    path.stem for path in Path(__file__).parent.glob("*.py") if path.stem not in ("__main__", "common", "pipeline")
+)
 
 parser = argparse.ArgumentParser(prog="./run benchmark", description=__doc__)
 parser.add_argument("names", nargs="*", choices=NAMES, help="default: all")

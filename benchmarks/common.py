@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import functools
 import sys
 import time
 import warnings
@@ -36,7 +37,7 @@ class Figure:
     def __str__(self):
         line = f"{self.what:<66} {self.value:>10.4g}"
         if self.against:
-            line += f"   {self.against}: {self.baseline:.4g} ({self.baseline / self.value:.3g} x)"
+            line += f"   {self.against}: {self.baseline:.4g} ({self.baseline / self.value:.3g} times as much)"
         return line
 
 
@@ -66,11 +67,17 @@ def design(study, size, seed, kind="lhs"):
     return space.design_points(unit)
 
 
+@functools.cache
+def _describe(text):
+    study = Study.model_validate_json(text)
+    return build_simulator(study.simulator, study.parameters, STORE).describe()
+
+
 def runs_of(study, points, z):
     """A dataset at one redshift or a list of them, by way of the store."""
     simulator, parameters = study.simulator, study.parameters
     source = Source(simulator, parameters, STORE, digest(simulator.identity(parameters)))
-    description = build_simulator(simulator, parameters, STORE).describe()
+    description = _describe(study.model_dump_json(by_alias=True))
     groups = [group for group in source.groups() if np.isin(group, z).any()]
     runs = {tuple(group): source.get(points, group, len(description.k), "benchmark") for group in groups}
     return assemble(points, runs, parameters, description).sel(z=z)

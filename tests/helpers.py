@@ -43,7 +43,7 @@ STUDY = {
     "designs": {"train": {"kind": "lhs", "size": 24}, "check": {"kind": "sobol", "size": 16}},
     "emulators": {"net": {"train": "train", "validate": "check"}},
     "observations": {"mock": {"truth": {"a": 2, "b": 0.5}, "noise": {"fraction": 0.02}}},
-    "analyses": {"fit": {"emulator": "net", "observation": "mock"}},
+    "analyses": {"fit": {"emulator": "net", "observation": "mock", "verify": 0}},
 }
 
 

@@ -50,7 +50,7 @@ def check_failures(dataset: xr.Dataset, space: Space, title: str, max_failed_sha
     failed = (~dataset["ok"]).any("z").values
     if failed.any():
         report = f"{failed.sum()} of {len(failed)} points of {title} failed:\n{_failure_list(dataset, space)}"
-        if failed.mean() > max_failed_share or failed.all():
+        if failed.mean() > max_failed_share:
             raise EmupostError(f"{report}\n{remedy}")
         logger.warning(report)
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from emupost.errors import EmupostError
-from emupost.files import read_netcdf, write_text
+from emupost.files import write_text
 from emupost.parameters import Space
-from emupost.study.designs import Design, Grid, LatinHypercube, Points, Posterior, Random, Sobol, TableDesign
+from emupost.study.designs import Design, Grid, LatinHypercube, Points, Random, Sobol, TableDesign
 from emupost.study.parameters import Parameter
 
 # Simulation jobs import this module to read their points, so the slow imports wait until they are needed.
@@ -70,18 +69,6 @@ def _table(design: TableDesign, space: Space, sources: list[Path]) -> np.ndarray
     return read_runs(design, space).theta
 
 
-def _posterior(design: Posterior, space: Space, sources: list[Path]) -> np.ndarray:
-    from emupost.inference.record import points_of
-
-    samples = points_of(read_netcdf(sources[0]), space.names)
-    if design.size > len(samples):
-        raise EmupostError(
-            f"The chain of '{design.analysis}' has {len(samples)} samples, too few to draw {design.size}. "
-            "Raise its effective_samples."
-        )
-    return np.random.default_rng(design.seed).permutation(samples)[: design.size]
-
-
 _KINDS: dict[str, Callable[[Any, Space, list[Path]], np.ndarray]] = {
     "lhs": _latin_hypercube,
     "grid": _grid,
@@ -89,12 +76,11 @@ _KINDS: dict[str, Callable[[Any, Space, list[Path]], np.ndarray]] = {
     "sobol": _sobol,
     "points": _points,
     "table": _table,
-    "posterior": _posterior,
 }
 
 
 def write_design(design: Design, parameters: list[Parameter], sources: list[Path], points: Path) -> None:
-    """`sources` are the files that the design builds on: the designs that it extends, or a chain."""
+    """`sources` are the designs that it extends. Those from a posterior are drawn in `emupost.inference`."""
     space = Space(parameters)
     write_points(_KINDS[design.kind](design, space, sources), space, points)
 

@@ -1,5 +1,6 @@
 """Running one library function as a workflow job: its arguments, its log and its errors."""
 
+import inspect
 import json
 import logging
 import os
@@ -20,7 +21,7 @@ _ERROR_MARK = "\n==== Error ====\n"
 logger = logging.getLogger("emupost")
 
 
-def run_job(function: str, spec: str, files: Mapping[str, object], log: str) -> None:
+def run_job(function: str, spec: str, files: Mapping[str, object], threads: int, log: str) -> None:
     """Call `emupost.<function>` with the job's slice of the study and its files, parsed by their annotations."""
     _send_output_to(Path(log))
     # A scheduler's SIGTERM should unwind the stack, so that finished runs are saved.
@@ -29,7 +30,10 @@ def run_job(function: str, spec: str, files: Mapping[str, object], log: str) -> 
     for name in ("after", "code", "digests"):  # these only tell Snakemake when to run the job
         arguments.pop(name, None)
     try:
-        validate_call(pkgutil.resolve_name(f"emupost.{function}"))(**arguments)
+        call = pkgutil.resolve_name(f"emupost.{function}")
+        if "threads" in inspect.signature(call).parameters:
+            arguments["threads"] = threads
+        validate_call(call)(**arguments)
     except Exception as error:
         traceback.print_exc()
         expected = isinstance(error, EmupostError | OSError)

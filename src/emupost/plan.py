@@ -11,7 +11,8 @@ from typing import Any
 from emupost.digests import canonical_json, digest, digests_of_files_in, file_digest, seed_from
 from emupost.errors import EmupostError
 from emupost.study.base import redshift_label
-from emupost.study.designs import Design, LatinHypercube, Points, TableDesign, count_points
+from emupost.study.designs import Design, LatinHypercube, Points, Posterior, TableDesign, count_points
+from emupost.study.expansion import expand, is_added, verification_design
 from emupost.study.experiments import DesignPlot, Sweep
 from emupost.study.functions import source_digests
 from emupost.study.observations import Mock, RunReference
@@ -27,7 +28,13 @@ ENGINE_POINTS = "_engine"
 
 class Plan:
     def __init__(self, study: Study, cache: Path = Path(".snakemake/emupost")) -> None:
-        self.study = study
+        self.analyses = list(study.analyses)
+        """Those that are reported. `study` also holds the steps on the way to them."""
+        self.study = study = expand(study)
+        used = {study.analyses[name].emulator for name in self.analyses}
+        self.emulators = sorted(name for name in study.emulators if name in used or not is_added(name))
+        self.verified = [name for name in sorted(self.analyses) if verification_design(name) in study.designs]
+        self.datasets = sorted(study.designs.keys() - set(map(verification_design, self.analyses)))
         self._unlabelled = [each.model_dump(exclude={"label", "allow_no_effect"}) for each in study.parameters]
         self._mocks = {name: each for name, each in study.observations.items() if isinstance(each, Mock)}
         self._tables = {
@@ -134,7 +141,7 @@ class Plan:
         return [(group, batch) for group in self._groups for batch in range(self._batch_count(design))]
 
     def overlaid(self) -> list[str]:
-        return self.study.figures.overlay or sorted(self.study.analyses)
+        return self.study.figures.overlay or sorted(self.analyses)
 
     @cached_property
     def _code(self) -> str:
@@ -142,7 +149,7 @@ class Plan:
         return digest([file_digest(path) for path in sorted(Path(__file__).parent.rglob("*.py"))])
 
     def _simulation(self, **slices: Any) -> str:
-        simulator = self.simulator.model_dump(exclude={"batch_size", "max_failed_share"})
+        simulator = self.simulator.model_dump(exclude={"batch_size"})
         return canonical_json(
             {"simulator": simulator, "parameters": self._unlabelled, "store": STORE, "key": self.key} | slices
         )
@@ -177,6 +184,8 @@ class Plan:
         return self._simulation(redshifts=self._groups[group], batch=(int(batch), self._batch_count(design)))
 
     def gather(self, design: str) -> str:
+        if design.endswith(verification_design("")):  # its verdict will say that runs failed
+            return self._simulation(title=design, max_failed_share=1)
         if design in self.study.designs:
             return self._simulation(title=f"designs.{design}", max_failed_share=self.simulator.max_failed_share)
         return self._simulation(title="a mock's truth or a sweep", max_failed_share=0)
@@ -225,18 +234,57 @@ class Plan:
             digests=digests,
         )
 
-    def sample(self, name: str) -> str:
+    def _posterior(self, name: str) -> dict[str, Any]:
         analysis = self.study.analyses[name]
         specs = {each: self._unlabelled_observation(each) for each in analysis.observation}
         digests = [source_digests(entry) for entry in analysis.derived if ":" in entry]
-        return self._downstream(name=name, analysis=analysis, specs=specs, seed=self.study.seed, digests=digests)
+        return {"name": name, "analysis": analysis, "specs": specs, "digests": digests}
+
+    def sample(self, name: str) -> str:
+        if self.study.analyses[name].is_exact:
+            return self._simulation(code=self._code, seed=self.study.seed, **self._posterior(name))
+        return self._downstream(seed=self.study.seed, **self._posterior(name))
+
+    def posterior_designs(self, *, reading_chains: bool) -> list[str]:
+        return [
+            name
+            for name, each in self.designs.items()
+            if isinstance(each, Posterior) and each.reads_chain == reading_chains
+        ]
+
+    def with_draws(self, design: str) -> str:
+        drawn = self.designs[design]
+        assert isinstance(drawn, Posterior)
+        return self._downstream(design=drawn, **self._posterior(drawn.analysis))
+
+    def coverable(self) -> list[str]:
+        """The analyses whose validation runs are draws from their prior, and whose errors are fixed."""
+
+        def is_plain(name: str) -> bool:
+            analysis = self.study.analyses[name]
+            data = [self.study.observations[each] for each in analysis.observation]
+            special = (
+                analysis.is_exact
+                or analysis.priors
+                or analysis.fixed
+                or is_added(analysis.emulator)
+                or self.study.error_is_local(name)
+            )
+            return not special and all(
+                each.likelihood == "gaussian" and not (each.model or each.model_error) for each in data
+            )
+
+        return list(filter(is_plain, self.analyses))
+
+    def coverage(self, name: str) -> str:
+        return self._downstream(seed=self.study.seed, dpi=self.study.figures.dpi, **self._posterior(name))
 
     def labels(self, **more: Any) -> str:
         return self._downstream(parameters=[each.model_dump() for each in self.study.all_parameters()], **more)
 
     def forecasts(self) -> list[str]:
         """The analyses whose survey designs are compared."""
-        on_mocks = [name for name in sorted(self.study.analyses) if self.study.mock_of(name)]
+        on_mocks = [name for name in sorted(self.analyses) if self.study.mock_of(name)]
         differ = len({self.study.analyses[name].observation[0] for name in on_mocks}) > 1
         return self.study.figures.forecast or (on_mocks if differ else [])
 

@@ -30,18 +30,21 @@ def check_study(plan: Plan) -> None:
         for message in dict.fromkeys(str(each.message) for each in advice if each.category is UserWarning):
             print(f"The simulator warns: {message}", file=sys.stderr)
     else:
-        description = Description.model_validate(next(iter(plan.finished.values())).description)
+        description = Description.model_validate(plan.finished[min(plan.finished)].description)
     problems, measured = list(_label_problems(study)), {}
     for name, observation in study.observations.items():
         try:
             measured[name] = _check_observation(name, observation, description, redshifts, description)
         except EmupostError as error:
             problems.append(str(error))
-    for name, analysis in study.analyses.items():
+    for name in plan.analyses:
+        analysis = study.analyses[name]
         covered = {z for each in analysis.observation for z in measured.get(each, redshifts)}
         problems += [f"analyses.{name} has no data at z = {z:g}." for z in analysis.redshifts or () if z not in covered]
         try:
-            emulated = description.within(study.emulators[analysis.emulator].k_range)
+            emulated = (
+                description if analysis.is_exact else description.within(study.emulators[analysis.emulator].k_range)
+            )
             for each in analysis.observation if emulated != description else ():
                 _check_observation(each, study.observations[each], description, redshifts, emulated)
             if description.on_k:

@@ -2,7 +2,9 @@
 
 import json
 import logging
+from collections import deque
 from contextlib import closing
+from multiprocessing.connection import wait
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from emupost.files import write_text
 from emupost.jobs import Progress
 from emupost.simulators import Description, Runner, build_simulator
 from emupost.simulators.worker import Worker
-from emupost.store import Run, Shelf
+from emupost.store import Run, Shelf, Writer, point_keys
 from emupost.study.parameters import Parameter
 from emupost.study.resources import seconds
 from emupost.study.simulators import SimulatorSpec
@@ -26,51 +28,88 @@ class Source:
     """A simulator with its part of the store. Points have their columns in the order of `parameters`."""
 
     def __init__(self, simulator: SimulatorSpec, parameters: list[Parameter], store: Path, key: str) -> None:
-        self.spec, self.parameters, self._store = simulator, parameters, store.absolute()
+        self.spec, self.parameters, self.store = simulator, parameters, store.absolute()
         self._identity = simulator.identity(parameters)
         if digest(self._identity) != key:
             raise EmupostError("The simulator's files changed while the study was running. Run it again.")
-        self._inputs = [parameter.input for parameter in parameters]
-        self._stored_order = np.argsort(self._inputs)
-
-    def _shelf(self, redshifts: list[float]) -> Shelf:
-        return Shelf(self._store, self._identity, redshifts, self.spec.retry)
-
-    def _time_limit(self, slowest: float) -> float:
-        if stated := self.spec.time_limit or self.spec.resources.runtime:
-            return seconds(stated)
-        return max(600, 100 * slowest) if slowest else np.inf
 
     def groups(self) -> list[list[float]]:
         return self.spec.redshift_groups(self.parameters)
 
+    def shelf(self, redshifts: list[float]) -> Shelf:
+        return Shelf(self.store, self._identity, redshifts, self.spec.retry)
+
+    def as_stored(self, points: np.ndarray) -> np.ndarray:
+        return points[:, np.argsort([each.input for each in self.parameters])]
+
     def find(self, points: np.ndarray, redshifts: list[float]) -> list[Run | None]:
-        return self._shelf(redshifts).find(points[:, self._stored_order])
+        return self.shelf(redshifts).find(self.as_stored(points))
 
     def get(self, points: np.ndarray, redshifts: list[float], bins: int, label: str) -> list[Run]:
-        """A run for each point. The simulator starts only if some are missing."""
-        keys = [tuple(point) for point in points.tolist()]
-        runs = {key: run for key, run in zip(keys, self.find(points, redshifts), strict=True) if run}
-        missing = [key for key in dict.fromkeys(keys) if key not in runs]
-        progress, stored = Progress(), len(runs)
+        with closing(Session(self, redshifts, bins, label)) as session:
+            return session.get(points)
 
-        slowest = max(self._shelf(redshifts).timings(), default=0) if missing else 0
 
-        def start() -> Runner:
-            return build_simulator(self.spec, self.parameters, self._store).start(redshifts)
+class Session:
+    """Running simulators for one set of redshifts. They start only when a run is missing from the store."""
 
-        def while_waiting() -> None:
-            writer.save_if_due()
-            progress.report(f"{label}: {len(runs) - stored} of {len(missing)} runs")
+    def __init__(
+        self,
+        source: Source,
+        redshifts: list[float],
+        bins: int,
+        label: str,
+        processes: int = 1,
+        read_ahead: bool = False,
+    ) -> None:
+        """With `read_ahead` the store is read once, which suits many small requests."""
+        self._source, self.redshifts, self._label = source, redshifts, label
+        self._shelf, self._progress = source.shelf(redshifts), Progress()
+        self._writer = Writer(self._shelf)
+        self._stored = self._shelf.everything() if read_ahead else None
+        self._workers = [Worker(self._start, bins) for _ in range(processes)]
+        self._slowest: float | None = None
 
-        with self._shelf(redshifts).writer() as writer, closing(Worker(start, bins)) as worker:
-            for key in missing:
-                theta = dict(zip(self._inputs, key, strict=True))
-                runs[key] = worker.run(theta, self._time_limit(slowest), while_waiting)
-                slowest = slowest if runs[key].reason else max(slowest, runs[key].seconds)
-                writer.add(np.array(key)[self._stored_order], runs[key])
-                while_waiting()
+    def _start(self) -> Runner:
+        return build_simulator(self._source.spec, self._source.parameters, self._source.store).start(self.redshifts)
+
+    def _time_limit(self) -> float:
+        if stated := self._source.spec.time_limit or self._source.spec.resources.runtime:
+            return seconds(stated)
+        if self._slowest is None:
+            self._slowest = max(self._shelf.timings(), default=0)
+        return max(600, 100 * self._slowest) if self._slowest else np.inf
+
+    def get(self, points: np.ndarray) -> list[Run]:
+        stored = self._source.as_stored(points)
+        keys = point_keys(stored)
+        found = self._shelf.find(stored) if self._stored is None else [self._stored.pop(key, None) for key in keys]
+        runs = {key: run for key, run in zip(keys, found, strict=True) if run}
+        waiting = deque({key: row for row, key in enumerate(keys) if key not in runs}.values())
+        inputs, total = [each.input for each in self._source.parameters], len(waiting)
+        busy: dict[Worker, int] = {}
+        while waiting or busy:
+            for worker in self._workers:
+                if waiting and worker not in busy:
+                    busy[worker] = waiting.popleft()
+                    worker.submit(dict(zip(inputs, points[busy[worker]].tolist(), strict=True)))
+            wait([worker.pipe for worker in busy], timeout=0.25)
+            for worker in list(busy):
+                if run := worker.result(self._time_limit()):
+                    runs[keys[row := busy.pop(worker)]] = run
+                    self._writer.add(stored[row], run)
+                    self._slowest = self._slowest if run.reason else max(self._slowest or 0, run.seconds)
+            self._writer.save_if_due()
+            if self._stored is None:
+                self._progress.report(f"{self._label}: {total - len(waiting) - len(busy)} of {total} runs")
         return [runs[key] for key in keys]
+
+    def close(self) -> None:
+        try:
+            self._writer.save()
+        finally:
+            for worker in self._workers:
+                worker.close()
 
 
 def prepare_simulator(

@@ -9,8 +9,7 @@ import time
 import uuid
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,19 +51,28 @@ class Shelf:
         self.folder = simulator_folder(store, identity) / f"z{label}"
 
     def find(self, points: np.ndarray) -> list[Run | None]:
-        """The stored run for each point. A success wins over a failure, and the first stored over later ones."""
-        found: dict[bytes, Run | None] = dict.fromkeys(_keys(points))
-        for path in sorted(self.folder.glob("*.npz")):
-            for key, run in self._read(path, found):
-                if (known := found[key]) is None or (known.reason and not run.reason):
-                    found[key] = run
-        return [found[key] for key in _keys(points)]
+        keys = point_keys(points)
+        return list(map(self._runs(set(keys)).get, keys))
 
-    def _read(self, path: Path, wanted: dict[bytes, Any]) -> list[tuple[bytes, Run]]:
+    def everything(self) -> dict[bytes, Run]:
+        return self._runs(None)
+
+    def _runs(self, wanted: set[bytes] | None) -> dict[bytes, Run]:
+        """A success wins over a failure, and the first stored over later ones."""
+        found: dict[bytes, Run] = {}
+        for path in sorted(self.folder.glob("*.npz")):
+            for key, run in self._read(path, wanted):
+                if key not in found or (found[key].reason and not run.reason):
+                    found[key] = run
+        return found
+
+    def _read(self, path: Path, wanted: set[bytes] | None) -> list[tuple[bytes, Run]]:
         try:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file) as shard:
                 check_format(int(shard["format"]), path)
-                rows = [(row, key) for row, key in enumerate(_keys(shard["theta"])) if key in wanted]
+                rows = [
+                    (row, key) for row, key in enumerate(point_keys(shard["theta"])) if wanted is None or key in wanted
+                ]
                 arrays = dict(shard) if rows else {}
         except FileNotFoundError:  # another job has just set it aside
             return []
@@ -109,14 +117,6 @@ class Shelf:
             with atomic(path) as scratch, scratch.open("wb") as file:
                 np.savez(file, **arrays)
 
-    @contextmanager
-    def writer(self) -> Iterator["Writer"]:
-        writer = Writer(self)
-        try:
-            yield writer
-        finally:
-            writer.save()
-
 
 class Writer:
     """Collects runs, so that quick ones share a shard and slow ones are saved at once."""
@@ -139,5 +139,5 @@ class Writer:
         self._pending, self._saved_at = [], time.monotonic()
 
 
-def _keys(points: np.ndarray) -> list[bytes]:
+def point_keys(points: np.ndarray) -> list[bytes]:
     return [point.tobytes() for point in points.astype("<f8") + 0.0]  # adding zero makes -0.0 into 0.0

@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 import time
 from contextlib import contextmanager
@@ -6,6 +7,7 @@ from pathlib import Path
 
 from emupost.errors import EmupostError
 from emupost.plan import ENDS, ENGINE_POINTS, Plan
+from emupost.study.expansion import verification_design
 from emupost.study.reading import read_study
 
 
@@ -29,12 +31,13 @@ def study_file():
 
 
 with plain_errors():
-    study = read_study(study_file(), workflow.config_settings.config)
-    plan = Plan(study)
+    plan = Plan(read_study(study_file(), workflow.config_settings.config))
+study = plan.study
 
 RESULTS = f"results/{study.name}"
 LOGS = f"logs/{study.name}"
 ENVIRONMENT = "../../envs/environment.yaml"
+NESTED = [name for name in sorted(plan.analyses) if study.analyses[name].sampler == "nested"]
 STARTED = time.time()
 
 # Without its records in .snakemake/, Snakemake cannot see that the study was edited, and would keep stale results.
@@ -46,11 +49,11 @@ if not RECORDS.exists():
 
 
 wildcard_constraints:
-    design=r"[\w-]+",
-    emulator=r"[\w-]+",
-    observation=r"[\w-]+",
-    analysis=r"[\w-]+",
-    experiment=r"[\w-]+",
+    design=r"[\w.-]+",
+    emulator=r"[\w.-]+",
+    observation=r"[\w.-]+",
+    analysis=r"[\w.-]+",
+    experiment=r"[\w.-]+",
     batch=r"\d+",
 
 
@@ -73,25 +76,44 @@ def figure(*names):
 def experiment_parts(wildcards):
     experiment = study.experiments[wildcards.experiment]
     if experiment.kind == "designs":
-        return expand(f"{RESULTS}/designs/{{design}}.csv", design=experiment.designs)
+        return designs(experiment.designs)
     parts = f"{RESULTS}/experiments/{wildcards.experiment}/{{design}}/{{variant}}.nc"
     return expand(parts, design=experiment.train, variant=range(len(experiment.variants())))
 
 
-def design_sources(wildcards):
-    design = plan.designs[wildcards.design]
-    if design.kind == "posterior":
-        return fits([design.analysis])
-    return expand(f"{RESULTS}/designs/{{design}}.csv", design=plan.extended_designs(wildcards.design))
+def designs(names):
+    return expand(f"{RESULTS}/designs/{{design}}.csv", design=names)
+
+
+def observations(names):
+    return expand(f"{RESULTS}/observations/{{observation}}.nc", observation=names)
+
+
+def verdicts(analyses):
+    return [f"{RESULTS}/verification/{name}.json" for name in analyses if name in plan.verified]
+
+
+def posterior_files(name):
+    analysis = study.analyses[name]
+    return {
+        "models": models(analysis.emulator),
+        "validation": f"{RESULTS}/validation/{analysis.emulator}.nc",
+        "observations": observations(analysis.observation),
+    }
+
+
+def one_of(names):
+    """A wildcard constraint."""
+    return "|".join(map(re.escape, sorted(names))) or "(?!)"
 
 
 def receipts(design):
     return [f"{RESULTS}/batches/{design}/z{z}/{batch}.json" for z, batch in plan.batches(design)]
 
 
-def checks_before(wildcards):
+def simulator_checks():
     """No design is simulated until the simulator has passed its checks."""
-    return [f"{RESULTS}/checks/effects.txt"] if ENDS in plan.designs and wildcards.design != ENDS else []
+    return [f"{RESULTS}/checks/effects.txt"] if ENDS in plan.designs else []
 
 
 def engine_checks():

@@ -1,11 +1,15 @@
 rule make_design:
     input:
-        sources=design_sources,
+        sources=lambda w: designs(plan.extended_designs(w.design)),
         after=RECORDS,
     output:
         points=f"{RESULTS}/designs/{{design}}.csv",
     log:
         f"{LOGS}/designs/{{design}}.log",
+    wildcard_constraints:
+        design=one_of(
+            name for name, design in plan.designs.items() if design.kind != "posterior" and name not in plan.finished
+        ),
     conda:
         ENVIRONMENT
     params:
@@ -13,5 +17,45 @@ rule make_design:
         spec=lambda w: plan.design(w.design),
     message:
         "Choosing the points of {wildcards.design}"
+    script:
+        "../scripts/call.py"
+
+
+rule draw_from_chain:
+    input:
+        fit=lambda w: fits([plan.designs[w.design].analysis])[0],
+    output:
+        points=f"{RESULTS}/designs/{{design}}.csv",
+    log:
+        f"{LOGS}/designs/{{design}}.log",
+    wildcard_constraints:
+        design=one_of(plan.posterior_designs(reading_chains=True)),
+    conda:
+        ENVIRONMENT
+    params:
+        call="inference.draws.draw_from_chain",
+        spec=lambda w: plan.design(w.design),
+    message:
+        "Drawing {wildcards.design} from a chain"
+    script:
+        "../scripts/call.py"
+
+
+rule draw_tempered:
+    input:
+        unpack(lambda w: posterior_files(plan.designs[w.design].analysis)),
+    output:
+        points=f"{RESULTS}/designs/{{design}}.csv",
+    log:
+        f"{LOGS}/designs/{{design}}.log",
+    wildcard_constraints:
+        design=one_of(plan.posterior_designs(reading_chains=False)),
+    conda:
+        ENVIRONMENT
+    params:
+        call="inference.tempering.draw_tempered",
+        spec=lambda w: plan.with_draws(w.design),
+    message:
+        "Drawing {wildcards.design} from a tempered posterior"
     script:
         "../scripts/call.py"

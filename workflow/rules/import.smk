@@ -8,7 +8,7 @@ rule import_runs:
     log:
         f"{LOGS}/datasets/{{design}}.log",
     wildcard_constraints:
-        design="|".join(plan.finished) or "(?!)",
+        design=one_of(plan.finished),
     conda:
         ENVIRONMENT
     params:
@@ -18,7 +18,3 @@ rule import_runs:
         "Importing the finished runs of {wildcards.design}"
     script:
         "../scripts/call.py"
-
-
-ruleorder: import_runs > make_design
-ruleorder: import_runs > gather_dataset

@@ -1,6 +1,7 @@
 rule draw_corner:
     input:
         fits=lambda w: fits([w.analysis]),
+        verdicts=lambda w: verdicts([w.analysis]),
     output:
         figure=figure("corner_{analysis}"),
     log:
@@ -19,6 +20,7 @@ rule draw_corner:
 rule draw_overlay:
     input:
         fits=fits(plan.overlaid()),
+        verdicts=verdicts(plan.overlaid()),
     output:
         figure=figure("corner"),
     log:
@@ -36,7 +38,7 @@ rule draw_overlay:
 
 rule draw_fit:
     input:
-        fit=rules.sample_posterior.output.fit,
+        fit=f"{RESULTS}/chains/{{analysis}}.nc",
     output:
         figure=figure("fit_{analysis}"),
     log:
@@ -73,8 +75,9 @@ rule compare_surveys:
 
 rule tabulate_constraints:
     input:
-        fits=fits(study.analyses),
-        datasets=datasets(sorted(study.designs)),
+        fits=fits(plan.analyses),
+        verdicts=verdicts(plan.analyses),
+        datasets=datasets(plan.datasets),
     output:
         csv=f"{RESULTS}/summary.csv",
         markdown=f"{RESULTS}/summary.md",

@@ -1,18 +1,18 @@
-rule sample_posterior:
+rule sample_emulated:
     input:
-        models=lambda w: models(study.analyses[w.analysis].emulator),
-        validation=lambda w: f"{RESULTS}/validation/{study.analyses[w.analysis].emulator}.nc",
-        observations=lambda w: expand(rules.make_observation.output, observation=study.analyses[w.analysis].observation),
+        unpack(lambda w: posterior_files(w.analysis)),
     output:
         chain=f"{RESULTS}/chains/{{analysis}}.txt",
         ranges=f"{RESULTS}/chains/{{analysis}}.ranges",
         fit=f"{RESULTS}/chains/{{analysis}}.nc",
     log:
         f"{LOGS}/chains/{{analysis}}.log",
+    wildcard_constraints:
+        analysis=one_of(name for name, analysis in study.analyses.items() if not analysis.is_exact),
     conda:
         ENVIRONMENT
     params:
-        call="inference.analysis.sample_analysis",
+        call="inference.analysis.sample_emulated",
         spec=lambda w: plan.sample(w.analysis),
     message:
         "Sampling {wildcards.analysis}"
@@ -20,9 +20,34 @@ rule sample_posterior:
         "../scripts/call.py"
 
 
+rule sample_simulated:
+    input:
+        description=rules.prepare_simulator.output.description,
+        observations=lambda w: observations(study.analyses[w.analysis].observation),
+        after=simulator_checks() + engine_checks(),
+    output:
+        chain=f"{RESULTS}/chains/{{analysis}}.txt",
+        ranges=f"{RESULTS}/chains/{{analysis}}.ranges",
+        fit=f"{RESULTS}/chains/{{analysis}}.nc",
+    log:
+        f"{LOGS}/chains/{{analysis}}.log",
+    wildcard_constraints:
+        analysis=one_of(name for name, analysis in study.analyses.items() if analysis.is_exact),
+    conda:
+        ENVIRONMENT
+    threads: 16
+    params:
+        call="inference.analysis.sample_simulated",
+        spec=lambda w: plan.sample(w.analysis),
+    message:
+        "Sampling {wildcards.analysis} with the simulator"
+    script:
+        "../scripts/call.py"
+
+
 rule name_parameters:
     input:
-        fit=rules.sample_posterior.output.fit,
+        fit=f"{RESULTS}/chains/{{analysis}}.nc",
     output:
         paramnames=f"{RESULTS}/chains/{{analysis}}.paramnames",
     log:
@@ -34,5 +59,24 @@ rule name_parameters:
         spec=lambda w: plan.labels(),
     message:
         "Labelling the chain of {wildcards.analysis}"
+    script:
+        "../scripts/call.py"
+
+
+rule tabulate_evidence:
+    input:
+        fits=fits(NESTED),
+    output:
+        evidence=f"{RESULTS}/evidence.csv",
+        bayes_factors=f"{RESULTS}/bayes_factors.csv",
+    log:
+        f"{LOGS}/evidence.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="report.verification.write_evidence",
+        spec=lambda w: plan.nothing(),
+    message:
+        "Tabulating the evidence"
     script:
         "../scripts/call.py"

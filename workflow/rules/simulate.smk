@@ -20,7 +20,7 @@ rule simulate_batch:
     input:
         description=rules.prepare_simulator.output.description,
         points=f"{RESULTS}/designs/{{design}}.csv",
-        after=checks_before,
+        after=lambda w: [] if w.design == ENDS else simulator_checks(),
     output:
         receipt=f"{RESULTS}/batches/{{design}}/z{{z}}/{{batch}}.json",
     log:
@@ -85,6 +85,8 @@ rule gather_dataset:
         dataset=f"{RESULTS}/datasets/{{design}}.nc",
     log:
         f"{LOGS}/datasets/{{design}}.log",
+    wildcard_constraints:
+        design=one_of(plan.designs.keys() - plan.finished.keys()),
     conda:
         ENVIRONMENT
     params:
@@ -98,7 +100,7 @@ rule gather_dataset:
 
 rule tabulate_failures:
     input:
-        datasets=datasets(sorted(study.designs)),
+        datasets=datasets(plan.datasets),
     output:
         table=f"{RESULTS}/failures.csv",
     log:

@@ -37,7 +37,7 @@ rule validate_emulator:
 
 rule tabulate_accuracy:
     input:
-        validations=expand(rules.validate_emulator.output, emulator=sorted(study.emulators)),
+        validations=expand(rules.validate_emulator.output, emulator=plan.emulators),
     output:
         spectrum=f"{RESULTS}/accuracy.csv",
         other_outputs=f"{RESULTS}/accuracy_other_outputs.csv",

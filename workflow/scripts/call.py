@@ -6,5 +6,6 @@ run_job(
     snakemake.params.call,
     snakemake.params.spec,
     files=dict(snakemake.input.items()) | dict(snakemake.output.items()),
+    threads=snakemake.threads,
     log=snakemake.log[0],
 )

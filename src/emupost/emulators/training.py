@@ -25,6 +25,8 @@ def distinct_runs(datasets: list[Path], withheld: Sequence[RunReference] = ()) -
     """The datasets' runs with the outputs that all have: each point once, and none that a mock was made from."""
     parts = {path.stem: read_netcdf(path) for path in datasets}
     shared = sorted(set.intersection(*(set(map(str, part.data_vars)) for part in parts.values())))
+    if "power" not in shared:
+        raise EmupostError(f"Every run failed in one of the designs {', '.join(parts)}. See failures.csv.")
     runs = xr.concat(
         [part[shared] for part in parts.values()],
         "point",

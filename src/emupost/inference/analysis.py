@@ -1,5 +1,6 @@
 """One analysis: from a posterior to its chain and the record of its fit."""
 
+from contextlib import closing
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -8,14 +9,19 @@ from emupost.digests import seed_from
 from emupost.files import write_netcdf
 from emupost.inference import ensemble
 from emupost.inference.chains import write_chain
-from emupost.inference.derived import check_derived, derive
+from emupost.inference.derived import derive
 from emupost.inference.emulated import EmulatedPosterior
+from emupost.inference.posterior import Posterior
 from emupost.inference.record import best_fit, fit_record
+from emupost.inference.simulated import SimulatedPosterior
+from emupost.simulation import Source, read_description
 from emupost.study.analyses import Analysis
 from emupost.study.observations import Observation
+from emupost.study.parameters import Parameter
+from emupost.study.simulators import SimulatorSpec
 
 
-def sample_analysis(
+def sample_emulated(
     name: str,
     analysis: Analysis,
     specs: dict[str, Observation],
@@ -27,26 +33,60 @@ def sample_analysis(
     ranges: Path,
     fit: Path,
 ) -> None:
-    with threadpool_limits(1):  # sums split over threads round differently
-        posterior = EmulatedPosterior(name, analysis, specs, models, validation, observations)
-        problem, prior = posterior.problem, posterior.problem.prior
-        check_derived(analysis.derived, posterior.on_k, f"analyses.{name}")
-        result = ensemble.sample(
-            lambda unit: posterior.log_likelihood(unit) + posterior.log_prior(unit),
-            len(prior.space),
-            seed=seed_from(seed, "chain", name),
-            walkers=analysis.walkers,
-            effective_samples=analysis.effective_samples,
-            max_steps=analysis.max_steps,
-            label=f"analyses.{name}",
-        )
-        best = best_fit(
-            posterior.log_likelihood,
-            result.samples[(result.log_density - posterior.log_prior(result.samples)).argmax()],
-        )
-        theta, redshifts = prior.theta(result.samples), sorted({z for _, z in problem.model.needs})
-        derived = derive(analysis.derived, theta, prior.names, redshifts, posterior.derived_outputs(theta, seed))
-        record = fit_record(problem, posterior.likelihood, posterior.nodes, result, best, derived, posterior.notes())
-        record["emulator_error"] = posterior.error_against_noise(best)
+    _sample(EmulatedPosterior(name, analysis, specs, models, validation, observations), seed, chain, ranges, fit)
+
+
+def sample_simulated(
+    name: str,
+    analysis: Analysis,
+    specs: dict[str, Observation],
+    seed: int,
+    simulator: SimulatorSpec,
+    parameters: list[Parameter],
+    store: Path,
+    key: str,
+    threads: int,
+    description: Path,
+    observations: list[Path],
+    chain: Path,
+    ranges: Path,
+    fit: Path,
+) -> None:
+    source, processes = Source(simulator, parameters, store, key), max(1, threads // simulator.resources.threads)
+    with closing(
+        SimulatedPosterior(name, analysis, specs, observations, source, read_description(description), processes)
+    ) as posterior:
+        _sample(posterior, seed, chain, ranges, fit)
+
+
+def run_sampler(posterior: Posterior, seed: int) -> ensemble.Chain:
+    problem, analysis = posterior.problem, posterior.problem.analysis
+    dimensions, seed = len(problem.prior.space), seed_from(seed, "chain", problem.name)
+    if analysis.sampler == "nested":
+        from emupost.inference import nested
+
+        return nested.sample(posterior.log_density, dimensions, seed=seed, effective_samples=analysis.effective_samples)
+    return ensemble.sample(
+        posterior.log_density,
+        dimensions,
+        seed=seed,
+        walkers=analysis.walkers or (max(32, 6 * dimensions) if analysis.is_exact else max(256, 4 * dimensions)),
+        effective_samples=analysis.effective_samples,
+        max_steps=analysis.max_steps,
+        frugal=analysis.is_exact,
+        label=f"analyses.{problem.name}",
+    )
+
+
+@threadpool_limits.wrap(limits=1)  # sums split over threads round differently
+def _sample(posterior: Posterior, seed: int, chain: Path, ranges: Path, fit: Path) -> None:
+    problem, analysis = posterior.problem, posterior.problem.analysis
+    result = run_sampler(posterior, seed)
+    best = result.samples[(result.log_density - posterior.log_prior(result.samples)).argmax()]
+    if not analysis.is_exact:
+        best = best_fit(posterior, best)
+    theta, redshifts = problem.prior.theta(result.samples), sorted({z for _, z in problem.model.needs})
+    derived = derive(analysis.derived, theta, problem.prior.names, redshifts, posterior.derived_outputs(theta, seed))
+    record = fit_record(posterior, result, best, derived)
     write_chain(record, chain, ranges)
-    write_netcdf(record, fit, analysis=analysis, observations=specs, seed=seed)
+    write_netcdf(record, fit, analysis=analysis, seed=seed)

@@ -1,5 +1,6 @@
 """Chains on disk, in getdist's plain-text format."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -25,4 +26,15 @@ def write_parameter_names(parameters: list[Parameter | Nuisance], fit: Path, par
     lines = zip(labels_of(record["parameter"].values, parameters), record["derived"].values, strict=True)
     write_text(
         paramnames, "".join(f"{each.name}{'*' * bool(derived)}\t{axis_label(each)}\n" for each, derived in lines)
+    )
+
+
+def points_of(fit: xr.Dataset, names: list[str]) -> np.ndarray:
+    """The samples as (sample, parameter) for these names, with the fixed values filled in."""
+    fixed = json.loads(fit.attrs["fixed"])
+    return np.column_stack(
+        [
+            np.full(fit.sizes["sample"], fixed[name]) if name in fixed else fit["samples"].sel(parameter=name)
+            for name in names
+        ]
     )

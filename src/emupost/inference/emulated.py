@@ -7,8 +7,11 @@ import numpy as np
 
 from emupost.digests import seed_from
 from emupost.emulators.emulator import Emulator
+from emupost.errors import EmupostError
 from emupost.files import read_netcdf
 from emupost.inference.data_model import OutputAt
+from emupost.inference.derived import check_derived
+from emupost.inference.posterior import Posterior
 from emupost.inference.problem import Problem, validation_outputs
 from emupost.study.analyses import Analysis
 from emupost.study.observations import Observation
@@ -16,7 +19,7 @@ from emupost.study.observations import Observation
 _RUNS_PER_BIN = 2
 
 
-class EmulatedPosterior:
+class EmulatedPosterior(Posterior):
     def __init__(
         self,
         name: str,
@@ -26,32 +29,29 @@ class EmulatedPosterior:
         validation: Path,
         observations: list[Path],
     ) -> None:
-        self._emulator = emulator = Emulator.load(models[0].parent)
+        self.emulator = emulator = Emulator.load(models[0].parent)
         self._measured = validation
         self._validation = validation if analysis.emulator_error == "propagate" else None
         self.problem = Problem(name, analysis, emulator.space.parameters, specs, observations, emulator.description)
-        self.on_k = emulator.on_k
-        self.problem.check_outputs(self.on_k)
+        self.problem.check_outputs(emulator.on_k)
+        check_derived(analysis.derived, emulator.on_k, f"analyses.{name}")
+        if emulator.ball and analysis.sampler == "nested" and (analysis.priors or analysis.fixed):
+            raise EmupostError(
+                f"analyses.{name}: inside a ball only the default prior is normalised, so others give no evidence."
+            )
         self.likelihood = self.problem.likelihood(self._validation)
 
-    def _outputs(self, theta: np.ndarray) -> OutputAt:
+    def outputs(self, theta: np.ndarray) -> OutputAt:
         own = np.ascontiguousarray(theta[:, : self.problem.dimensions])
-        return lambda output, z: self._emulator.evaluate(own, output, z)
-
-    def nodes(self, theta: np.ndarray) -> np.ndarray:
-        return self.problem.model.at_nodes(self._outputs(theta))
-
-    def log_likelihood(self, unit: np.ndarray) -> np.ndarray:
-        theta = self.problem.prior.theta(unit)
-        return self.likelihood(self.nodes(theta), theta)
+        return lambda output, z: self.emulator.evaluate(own, output, z)
 
     def log_prior(self, unit: np.ndarray) -> np.ndarray:
         prior = self.problem.prior
-        if not self._emulator.ball:
+        if not self.emulator.ball:
             return prior.log_density(unit)
         # A steep wall, since in many dimensions no draw from the cube would land inside a sheer one.
         beyond, dimensions = (
-            self._emulator.beyond_ball(prior.theta(unit)[:, : self.problem.dimensions]),
+            self.emulator.beyond_ball(prior.theta(unit)[:, : self.problem.dimensions]),
             self.problem.dimensions,
         )
         log_volume = dimensions / 2 * math.log(math.pi / 4) - math.lgamma(dimensions / 2 + 1)
@@ -69,7 +69,7 @@ class EmulatedPosterior:
 
     def derived_outputs(self, theta: np.ndarray, seed: int) -> OutputAt:
         """With the emulator's error propagated, each sample has the bias removed and a draw of that error added."""
-        outputs = self._outputs(theta)
+        outputs = self.outputs(theta)
         if self._validation is None:
             return outputs
         validation = read_netcdf(self._validation)

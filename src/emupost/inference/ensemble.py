@@ -15,8 +15,7 @@ from emupost.jobs import Progress
 LogDensity = Callable[[np.ndarray], np.ndarray]
 
 AUTOCORRELATION_TIMES = 50
-_PRIOR_DRAWS = 16_384
-_POPULATION = 1024
+_PRIOR_DRAWS_EACH = 16
 _STEPS_PER_TEMPERATURE = 12
 _MAX_TEMPERATURES = 300
 _MAX_KEPT_STEPS = 4096
@@ -40,12 +39,16 @@ def sample(
     walkers: int = 256,
     effective_samples: int = 10_000,
     max_steps: int = 100_000,
+    frugal: bool = False,
     label: str = "the chain",
 ) -> Chain:
+    """With `frugal`, the search for modes takes a tenth of the calls."""
     rng = np.random.default_rng(seed)
     target = _on_cube(log_density)
     sampler = _sampler(target, walkers, dimensions)
-    state = _state(rng.permutation(_anneal(target, dimensions, rng))[:walkers], rng)
+    state = _state(
+        rng.permutation(anneal(log_density, dimensions, rng, max(walkers, 100 if frugal else 1024)))[:walkers], rng
+    )
     points, values = np.empty((0, walkers, dimensions)), np.empty((0, walkers))
     thin, more, progress = 1, min(400, max_steps), Progress()
     while True:
@@ -110,17 +113,17 @@ def _state(points: np.ndarray, rng: np.random.Generator) -> emcee.State:
     return emcee.State(points, random_state=np.random.RandomState(rng.integers(2**32)).get_state())
 
 
-def _anneal(target: LogDensity, dimensions: int, rng: np.random.Generator) -> np.ndarray:
+def anneal(log_density: LogDensity, dimensions: int, rng: np.random.Generator, population: int) -> np.ndarray:
     """Cool a population from the prior to the posterior, so that each mode starts with its share of walkers."""
-    points = rng.random((_PRIOR_DRAWS, dimensions))
+    target, points = _on_cube(log_density), rng.random((_PRIOR_DRAWS_EACH * population, dimensions))
     values, coldness = target(points), 0.0
     if not np.isfinite(values).any():
         raise EmupostError("The likelihood is zero throughout the ranges. Check the data's units and error bars.")
     for _ in range(_MAX_TEMPERATURES):
-        step = _cooling_step(values, 1 - coldness)
+        step = _cooling_step(values, 1 - coldness, population)
         done, coldness = step == 1 - coldness, coldness + step
-        chosen = rng.choice(len(points), _POPULATION, p=softmax(step * values))
-        sampler = _sampler(lambda unit, power=coldness: power * target(unit), _POPULATION, dimensions)  # type: ignore[misc]
+        chosen = rng.choice(len(points), population, p=softmax(step * values))
+        sampler = _sampler(lambda unit, power=coldness: power * target(unit), population, dimensions)  # type: ignore[misc]
         steps = _STEPS_PER_TEMPERATURE + dimensions
         state = sampler.run_mcmc(_state(points[chosen], rng), steps, store=False, skip_initial_state_check=True)
         points, values = state.coords, state.log_prob / coldness
@@ -129,14 +132,12 @@ def _anneal(target: LogDensity, dimensions: int, rng: np.random.Generator) -> np
     return points
 
 
-def _cooling_step(values: np.ndarray, most: float) -> float:
+def _cooling_step(values: np.ndarray, most: float, population: int) -> float:
     """The largest rise in the likelihood's exponent that leaves half a population of effective points."""
     finite = values[np.isfinite(values)]
 
     def surplus(log_step: float) -> float:
-        return (
-            1 / np.sum(softmax(math.exp(log_step) * (finite - finite.max())) ** 2) - min(len(finite), _POPULATION) / 2
-        )
+        return 1 / np.sum(softmax(math.exp(log_step) * (finite - finite.max())) ** 2) - min(len(finite), population) / 2
 
     return most if surplus(math.log(most)) >= 0 else math.exp(brentq(surplus, -700, math.log(most), xtol=0.01))
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.stats import truncnorm
+from scipy.special import ndtr
 
 from emupost.parameters import Space
 from emupost.study.parameters import Nuisance
@@ -24,8 +24,8 @@ class Prior:
             if isinstance(prior := priors.get(each.name), Gaussian):
                 width = each.range[1] - each.range[0]
                 mean, sigma = (prior.mean - each.range[0]) / width, prior.sigma / width
-                law = truncnorm(-mean / sigma, (1 - mean) / sigma, mean, sigma)
-                self._gaussians[column] = (mean, sigma, law, law.logpdf(0.5) + 0.5 * ((0.5 - mean) / sigma) ** 2)
+                below, inside = ndtr(-mean / sigma), ndtr((1 - mean) / sigma) - ndtr(-mean / sigma)
+                self._gaussians[column] = (mean, sigma, below, inside)
 
     def theta(self, unit: np.ndarray) -> np.ndarray:
         """From (point, sampled parameter) on the cube to (point, parameter), with the fixed values filled in."""
@@ -39,15 +39,15 @@ class Prior:
     def log_density(self, unit: np.ndarray) -> np.ndarray:
         """Normalised on the cube, so that evidences compare."""
         total = np.zeros(len(unit))
-        for column, (mean, sigma, _, peak) in self._gaussians.items():
-            total += peak - 0.5 * ((unit[:, column] - mean) / sigma) ** 2
+        for column, (mean, sigma, _, inside) in self._gaussians.items():
+            total -= 0.5 * ((unit[:, column] - mean) / sigma) ** 2 + np.log(np.sqrt(2 * np.pi) * sigma * inside)
         return total
 
     def quantiles(self, unit: np.ndarray) -> np.ndarray:
         """The share of the prior below each coordinate."""
         shares = unit.copy()
-        for column, (_, _, law, _) in self._gaussians.items():
-            shares[:, column] = law.cdf(unit[:, column])
+        for column, (mean, sigma, below, inside) in self._gaussians.items():
+            shares[:, column] = (ndtr((unit[:, column] - mean) / sigma) - below) / inside
         return shares
 
 

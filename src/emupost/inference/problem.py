@@ -1,5 +1,6 @@
 """An analysis's data, prior and likelihood, put together."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ class Problem:
         name: str,
         analysis: Analysis,
         parameters: list[Parameter],
-        specs: dict[str, Observation],
+        specs: Mapping[str, Observation],
         files: list[Path],
         description: Description,
     ) -> None:

@@ -1,26 +1,24 @@
 """The record of a fit: its samples, constraints, predictions and goodness of fit, as one dataset."""
 
 import json
-from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
 from scipy.optimize import minimize
-from scipy.stats import chi2 as chi2_law
+from scipy.special import chdtrc
 
 from emupost.inference.constraints import PERCENTILES, constraint_kind
 from emupost.inference.ensemble import Chain
-from emupost.inference.likelihood import Likelihood
-from emupost.inference.problem import Problem
+from emupost.inference.posterior import Posterior
 
 _BAD_FIT = 1e-3
 
 
-def best_fit(log_likelihood: Callable[[np.ndarray], np.ndarray], start: np.ndarray) -> np.ndarray:
+def best_fit(posterior: Posterior, start: np.ndarray) -> np.ndarray:
     """On the unit cube. No gradients: a model may be a step function of a parameter."""
     options = {"xatol": 1e-7, "fatol": 1e-6, "adaptive": len(start) > 2}
     return minimize(
-        lambda unit: -log_likelihood(unit[None])[0],
+        lambda unit: -posterior.log_likelihood(unit[None])[0] + 1e9 * (posterior.log_prior(unit[None])[0] < -1e6),
         start,
         method="Nelder-Mead",
         bounds=[(0, 1)] * len(start),
@@ -28,23 +26,16 @@ def best_fit(log_likelihood: Callable[[np.ndarray], np.ndarray], start: np.ndarr
     ).x
 
 
-def fit_record(
-    problem: Problem,
-    likelihood: Likelihood,
-    nodes_at: Callable[[np.ndarray], np.ndarray],
-    chain: Chain,
-    best: np.ndarray,
-    derived: dict[str, np.ndarray],
-    notes: list[str],
-) -> xr.Dataset:
-    """`nodes_at` gives the model at (point, parameter). `best` is on the unit cube."""
+def fit_record(posterior: Posterior, chain: Chain, best: np.ndarray, derived: dict[str, np.ndarray]) -> xr.Dataset:
+    """`best` is on the unit cube."""
+    problem, likelihood, nodes_at, notes = posterior.problem, posterior.likelihood, posterior.nodes, posterior.notes()
     prior, space = problem.prior, problem.prior.space
     samples = np.column_stack([space.from_unit(chain.samples), *derived.values()])
     names, unknown = [*space.names, *derived], [np.nan] * len(derived)
     some, at_best = prior.theta(chain.samples[:: max(1, len(samples) // 4000)]), prior.theta(best[None])
     chi2 = likelihood.chi2(nodes_at(at_best), at_best)[0]
     bands = len(problem.data.value)
-    chance = chi2_law.sf(chi2, max(1, bands - len(space)))
+    chance = chdtrc(max(1, bands - len(space)), chi2)
     if chance < _BAD_FIT:
         notes = [
             *notes,
@@ -73,18 +64,9 @@ def fit_record(
             total_sigma=("band", np.sqrt(np.diag(likelihood.covariance(nodes_at(at_best), at_best)[0]))),
             chi2=chi2,
             p_value=chance,
+            emulator_error=posterior.error_against_noise(best),
+            exact=problem.analysis.is_exact,
         )
         .assign(chain.diagnostics)
         .assign_attrs(notes=json.dumps(notes), fixed=json.dumps(problem.analysis.fixed))
-    )
-
-
-def points_of(fit: xr.Dataset, names: list[str]) -> np.ndarray:
-    """The samples as (sample, parameter) for these names, with the fixed values filled in."""
-    fixed = json.loads(fit.attrs["fixed"])
-    return np.column_stack(
-        [
-            np.full(fit.sizes["sample"], fixed[name]) if name in fixed else fit["samples"].sel(parameter=name)
-            for name in names
-        ]
     )

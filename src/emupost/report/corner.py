@@ -10,21 +10,19 @@ from emupost.files import read_netcdf
 from emupost.inference.problem import agreed
 from emupost.report.style import line_styles, save_figure
 from emupost.report.text import Label, axis_label, labels_of
+from emupost.report.verification import read_verdicts
 from emupost.study.parameters import Nuisance, Parameter
 
 _MOST_PARAMETERS = 14
 _DECADES = 1.5  # a log-scaled parameter whose posterior spans more is drawn as its logarithm
 
 
-def draw_corner(parameters: list[Parameter | Nuisance], dpi: int, fits: list[Path], figure: list[Path]) -> None:
+def draw_corner(
+    parameters: list[Parameter | Nuisance], dpi: int, fits: list[Path], verdicts: list[Path], figure: list[Path]
+) -> None:
     """68% and 95% regions, with the truth dashed where all the analyses agree on it."""
     records = {path.stem: read_netcdf(path) for path in fits}
-    draw_posteriors(records, parameters, dpi, figure)
 
-
-def draw_posteriors(
-    records: dict[str, xr.Dataset], parameters: list[Parameter | Nuisance], dpi: int, figure: list[Path]
-) -> None:
     varying = [fit["parameter"].values[np.ptp(fit["samples"].values, axis=0) > 0] for fit in records.values()]
     labels = labels_of(list(dict.fromkeys(np.concatenate(varying)))[:_MOST_PARAMETERS], parameters)
     wide = {each.name for each in labels if any(_spans_decades(fit, each.name) for fit in records.values())}
@@ -41,7 +39,7 @@ def draw_posteriors(
         contour_lws=1.3,
         markers={name: np.log10(value) if name in wide else value for name, value in truth.items()},
         marker_args={"color": "0.25", "lw": 0.8},
-        legend_labels=list(records),
+        legend_labels=[f"{name} ({each.verdict})" for name, each in read_verdicts(records, verdicts).items()],
         legend_loc="upper right" if len(labels) > 1 else "upper center",
     )
     save_figure(plotter.fig, figure, dpi)

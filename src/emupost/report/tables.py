@@ -10,9 +10,12 @@ import xarray as xr
 
 from emupost.files import read_netcdf, write_text
 from emupost.report.text import Label, axis_label, labels_of, latex_text, markdown_text, rounded_interval
+from emupost.report.verification import read_verdicts
 from emupost.study.parameters import Nuisance, Parameter
 
-CAPTION = "Medians with the 16th and 84th percentiles. Limits are at 95%."
+CAPTION = (
+    "Medians with the 16th and 84th percentiles. Limits are at 95%. The verdict is from checks with the simulator."
+)
 
 
 @dataclass(frozen=True)
@@ -34,22 +37,33 @@ _LATEX = Markup(
 
 class Summary:
     def __init__(
-        self, parameters: list[Parameter | Nuisance], limits: str, fits: list[Path], datasets: list[Path]
+        self,
+        parameters: list[Parameter | Nuisance],
+        limits: str,
+        fits: list[Path],
+        verdicts: list[Path],
+        datasets: list[Path],
     ) -> None:
         self.fits = {path.stem: read_netcdf(path) for path in fits}
+        self.verdicts = read_verdicts(self.fits, verdicts)
         names = dict.fromkeys(name for fit in self.fits.values() for name in fit["parameter"].values)
         self._labels = labels_of(
             sorted(names, key=lambda name: name not in [each.name for each in parameters]), parameters
         )
         self._limits_in_table = limits == "table"
         self.notes = [
-            f"{name}: {note}" for name, fit in self.fits.items() for note in self._notes(fit)
-        ] + _failure_notes(datasets)
+            f"{name}: {each.verdict.upper()}: {each.reason}" for name, each in self.verdicts.items() if each.reason
+        ]
+        self.notes += [f"{name}: {note}" for name, fit in self.fits.items() for note in self._notes(fit)]
+        self.notes += _failure_notes(datasets)
 
     def _notes(self, fit: xr.Dataset) -> list[str]:
         weak = [] if self._limits_in_table else fit["parameter"].values[fit["kind"].values != "interval"]
         bounds = [f"{name} {self._cell(fit, name, PLAIN, limits=True)}" for name in weak]
-        return json.loads(fit.attrs["notes"]) + [f"the data give only {', '.join(bounds)}."] * bool(bounds)
+        notes = json.loads(fit.attrs["notes"]) + [f"the data give only {', '.join(bounds)}."] * bool(bounds)
+        if "log_evidence" in fit:
+            notes.append(f"ln Z = {fit['log_evidence'].item():.2f} +- {fit['log_evidence_error'].item():.2f}.")
+        return notes
 
     def _cell(self, fit: xr.Dataset, name: str, markup: Markup, limits: bool) -> str:
         if name not in fit["parameter"]:
@@ -78,28 +92,40 @@ class Summary:
     def rows(self, markup: Markup) -> list[list[str]]:
         """The heading, then a row for each analysis."""
         chi2 = "Best chi^2" if markup is PLAIN else r"$\chi^2_{\rm min}$"
-        rows = [["Analysis", markup.maths.format("z"), *map(markup.heading, self._labels), chi2, "Bins"]]
+        rows = [["Analysis", markup.maths.format("z"), *map(markup.heading, self._labels), chi2, "Bins", "Verdict"]]
         for name, fit in self.fits.items():
             z = sorted(set(fit["z"].values))
             listed = ", ".join(f"{each:g}" for each in z) if len(z) < 6 else f"{z[0]:g} to {z[-1]:g}"
             cells = [self._cell(fit, each.name, markup, self._limits_in_table) for each in self._labels]
-            rows.append([markup.text(name), listed, *cells, f"{fit['chi2'].item():.2f}", str(fit.sizes["band"])])
+            rows.append(
+                [
+                    markup.text(name),
+                    listed,
+                    *cells,
+                    f"{fit['chi2'].item():.2f}",
+                    str(fit.sizes["band"]),
+                    self.verdicts[name].verdict,
+                ]
+            )
         return rows
 
     def long_table(self) -> pd.DataFrame:
-        return pd.concat([_long_rows(name, fit) for name, fit in self.fits.items()])
+        return pd.concat(
+            [_long_rows(name, fit).assign(verdict=self.verdicts[name].verdict) for name, fit in self.fits.items()]
+        )
 
 
 def write_summary(
     parameters: list[Parameter | Nuisance],
     limits: str,
     fits: list[Path],
+    verdicts: list[Path],
     datasets: list[Path],
     csv: Path,
     markdown: Path,
     latex: Path,
 ) -> None:
-    summary = Summary(parameters, limits, fits, datasets)
+    summary = Summary(parameters, limits, fits, verdicts, datasets)
     write_text(csv, summary.long_table().to_csv(index=False))
     write_text(
         markdown, "\n\n".join([markdown_table(summary.rows(PLAIN)), CAPTION, *map(markdown_text, summary.notes)]) + "\n"

@@ -2,9 +2,11 @@
 
 import errno
 import multiprocessing
+import os
 import re
 import signal
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -26,49 +28,51 @@ _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EIO, errno.ES
 
 
 class Worker:
+    """Takes one point at a time. Its process starts when it is first needed."""
+
     def __init__(self, start: Callable[[], Runner], bins: int) -> None:
         self._start, self._bins = start, bins
         self._process: Any = None
 
-    def run(self, theta: dict[str, float], time_limit: float, while_waiting: Callable[[], None]) -> Run:
+    def submit(self, theta: dict[str, float]) -> None:
         if self._process is None:
-            self._launch(while_waiting)
+            self.pipe, their_end = multiprocessing.Pipe()
+            self._process = multiprocessing.get_context("fork").Process(
+                target=self._serve, args=(their_end, os.getpid())
+            )
+            self._process.start()
+            their_end.close()
+            self._ready, self._first_memory = False, 0
+        self._since = time.monotonic()
+        with suppress(ConnectionError):  # `result` will find that it has died
+            self.pipe.send(theta)
+
+    def result(self, time_limit: float) -> Run | None:
+        """The run, if it has ended."""
+        # A process that the simulator started may hold the pipe open after the simulator has died.
+        alive = self._process.is_alive()
         try:
-            self._pipe.send(theta)
-            run, memory = self._receive(time_limit, while_waiting)
-        except TimeoutError:
+            message = self.pipe.recv() if self.pipe.poll() else None
+        except (EOFError, ConnectionError):
+            message, alive = None, False
+        if isinstance(message, tuple):
+            run, memory = message
+            self._first_memory = self._first_memory or memory
+            if run.interrupted or memory > self._first_memory + _ALLOWED_GROWTH:
+                self.close()
+            return run
+        if message:
+            raise EmupostError(message)
+        if message is not None:
+            self._ready, self._since = True, time.monotonic()
+        elif not alive and not self._ready:
+            raise EmupostError(f"The simulator could not start: {self._cause_of_death()}.")
+        elif not alive:
+            return Run(reason=self._cause_of_death(), interrupted=True)
+        elif self._ready and time.monotonic() - self._since > time_limit:
             self.close()
             return Run(reason=f"stopped at the time limit of {time_limit:g} s", interrupted=True)
-        except (EOFError, ConnectionError):
-            return Run(reason=self._cause_of_death(), interrupted=True)
-        self._first_memory: int = self._first_memory or memory
-        if run.interrupted or memory > self._first_memory + _ALLOWED_GROWTH:
-            self.close()
-        return run
-
-    def _launch(self, while_waiting: Callable[[], None]) -> None:
-        self._pipe, their_end = multiprocessing.Pipe()
-        self._process = multiprocessing.get_context("fork").Process(target=self._serve, args=(their_end,))
-        self._process.start()
-        their_end.close()
-        self._first_memory = 0
-        try:
-            problem = self._receive(np.inf, while_waiting)
-        except EOFError:
-            problem = f"The simulator could not start: {self._cause_of_death()}."
-        if problem:
-            raise EmupostError(problem)
-
-    def _receive(self, time_limit: float, while_waiting: Callable[[], None]) -> Any:
-        deadline = time.monotonic() + time_limit
-        while not self._pipe.poll(min(1, max(0, deadline - time.monotonic()))):
-            while_waiting()
-            if time.monotonic() >= deadline:
-                raise TimeoutError
-            # A process that the simulator started may hold the pipe open after the simulator has died.
-            if not self._process.is_alive() and not self._pipe.poll():
-                raise EOFError
-        return self._pipe.recv()
+        return None
 
     def _cause_of_death(self) -> str:
         self._process.join(5)
@@ -80,17 +84,14 @@ class Worker:
         if self._process is None:
             return
         if self._process.is_alive():
-            with suppress(psutil.NoSuchProcess):
-                for descendant in psutil.Process(self._process.pid).children(recursive=True):
-                    with suppress(psutil.NoSuchProcess):
-                        descendant.kill()
-            self._process.kill()
+            _kill_with_descendants(self._process.pid)
         self._process.join()
-        self._pipe.close()
+        self.pipe.close()
         self._process = None
 
-    def _serve(self, pipe: Connection) -> None:
-        self._pipe.close()  # or this process would outlive a killed parent
+    def _serve(self, pipe: Connection, parent: int) -> None:
+        """Sends "" once the simulator has started, or why it could not; then (run, memory) for each point."""
+        threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         try:
             runner = self._start()
@@ -106,6 +107,21 @@ class Worker:
                 run = _attempt(runner, pipe.recv(), self._bins)
                 sys.stdout.flush()
                 pipe.send((run, this_process.memory_info().rss))
+
+
+def _kill_with_descendants(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        for each in [*process.children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
+
+
+def _die_with(parent: int) -> None:
+    """A run that outlived a killed job would still be writing to its scratch folder when the restart began."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    _kill_with_descendants(os.getpid())
 
 
 def describe_exit(code: int) -> str:

@@ -1,11 +1,11 @@
 """The `analyses` and `figures` sections."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from emupost.study.base import Count, Distinct, Identifier, Name, Names, Number, Redshifts, Section
+from emupost.study.base import Count, Distinct, Identifier, Names, Number, Redshifts, Reference, Section
 from emupost.study.functions import locate
 from emupost.study.observations import Observation
 from emupost.study.parameters import Nuisance, Parameter
@@ -22,11 +22,24 @@ def model_parameters(parameters: Sequence[Parameter], observations: Iterable[Obs
     return [*parameters, *(nuisance[name] for name in sorted(nuisance))]
 
 
+class Refinement(Section):
+    """Each round draws runs from the tempered posterior, and trains a new emulator with them."""
+
+    rounds: Annotated[Count, Field(le=20)]
+    """How many rounds."""
+    size: Annotated[Count, Field(le=10_000)]
+    """Runs in each."""
+    temperature: Annotated[Number, Field(ge=1)] = 4
+    """Of the draws. At 4 they are twice as wide as the posterior."""
+    validation: Annotated[Count, Field(ge=3, le=10_000)] | None = Field(default=None, alias="validate")
+    """Then measure the emulator's error on so many runs from the posterior, instead of over the prior."""
+
+
 class Analysis(Section):
     """One posterior."""
 
-    emulator: Name
-    """The emulator in the likelihood."""
+    emulator: Reference
+    """The emulator in the likelihood, or `none` for the simulator itself."""
     observation: Names
     """The data: one observation, or several that are independent."""
     redshifts: Redshifts | None = None
@@ -39,12 +52,28 @@ class Analysis(Section):
     """Values at which to hold parameters."""
     derived: Annotated[list[Annotated[str, AfterValidator(_locate_function)]], Distinct] = Field(default_factory=list)
     """Outputs that are one number, or functions `file.py:name` of `theta`, to add to the chain."""
-    walkers: Annotated[Count, Field(ge=32, le=1024)] = 256
-    """The size of emcee's ensemble."""
-    effective_samples: Annotated[Count, Field(ge=10_000)] = 10_000
+    verify: Annotated[int, Field(strict=True, ge=0, le=10_000)] | None = None
+    """Simulator runs with which to check the posterior. Defaults to 40 if there is a simulator; 0 turns it off."""
+    refine: Refinement | None = None
+    """Add training runs where the posterior is."""
+    sampler: Literal["emcee", "nested"] = "emcee"
+    """`nested` gives the evidence too."""
+    walkers: Annotated[Count, Field(ge=12, le=1024)] | None = None
+    """The size of emcee's ensemble. Defaults to 256, or 32 with `emulator: none`."""
+    effective_samples: Annotated[Count, Field(ge=100, le=10**7)] = 10_000
     """The chain runs until it has this many, and is 50 autocorrelation times long."""
     max_steps: Annotated[Count, Field(ge=100)] = 100_000
     """A chain that has not converged after this many steps is an error."""
+
+    @property
+    def is_exact(self) -> bool:
+        return self.emulator == "none"
+
+    @model_validator(mode="after")
+    def _check_exact(self) -> Self:
+        if self.is_exact and (self.refine or self.verify):
+            raise ValueError("with emulator: none there is nothing to refine or verify")
+        return self
 
 
 class Figures(Section):

@@ -81,6 +81,8 @@ Redshift = Annotated[Number, Field(ge=0)]
 RedshiftKey = Annotated[float, Field(ge=0, allow_inf_nan=False)]  # not strict, since JSON turns keys into text
 Redshifts = Annotated[list[Redshift], Field(min_length=1, max_length=1000), Distinct, AfterValidator(sorted)]
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+Reference = Annotated[str, StringConstraints(min_length=1)]
+"""To an entry that the user named, or that `refine` added."""
 Names = Annotated[list[Name], Field(min_length=1), Distinct, one_or_many(Name)]
 Identifier = Annotated[str, StringConstraints(pattern=IDENTIFIER_PATTERN)]
 File = Annotated[Path, AfterValidator(find_file)]

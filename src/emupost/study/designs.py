@@ -15,6 +15,7 @@ from emupost.study.base import (
     Positive,
     Quantity,
     Redshift,
+    Reference,
     Section,
     Seed,
     Share,
@@ -66,8 +67,16 @@ class Posterior(_Drawn):
     """Draws from an analysis's posterior."""
 
     kind: Literal["posterior"]
-    analysis: Name
+    analysis: Reference
     """The analysis to draw from."""
+    temperature: Annotated[Number, Field(ge=1)] = 1
+    """The likelihood is raised to the power 1 / temperature."""
+    spread: StrictBool = False
+    """Space the points evenly over the posterior, which suits training, instead of drawing them independently."""
+
+    @property
+    def reads_chain(self) -> bool:
+        return self.temperature == 1 and not self.spread
 
 
 class Grid(Section):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, StrictBool, Tag, model_validator
 
-from emupost.study.base import Count, Distinct, Name, Names, Number, Positive, Range, Section
+from emupost.study.base import Count, Distinct, Names, Number, Positive, Range, Reference, Section
 
 ModelKind = Literal["mlp", "paper", "gp", "interpolation"]
 
@@ -21,7 +21,7 @@ def _form(value: Any) -> str:
 
 
 Validation = Annotated[
-    Annotated[Name, Tag("<design>")]
+    Annotated[Reference, Tag("<design>")]
     | Annotated[Number, Field(gt=0, lt=1), Tag("<share>")]
     | Annotated[Folds, Tag("<folds>")],
     Discriminator(_form),
@@ -55,7 +55,7 @@ class EmulatorSpec(ModelSpec):
 
     train: Names
     """The design, or designs, to train on."""
-    also_train: Annotated[list[Name], Distinct] = Field(default_factory=list)
+    also_train: Annotated[list[Reference], Distinct] = Field(default_factory=list)
     """Further designs to train on, from which no share is held out."""
     validation: Validation = Field(default=0.2, alias="validate")
     """The design that measures the emulator's error, a share of the training runs to hold out, or `{folds: n}`."""

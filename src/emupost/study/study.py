@@ -32,7 +32,7 @@ class Study(Section):
     """What to run. A study whose designs are all finished runs needs none."""
     parameters: Annotated[list[Parameter], Field(min_length=1, max_length=100)]
     """The free parameters."""
-    designs: Annotated[dict[Name, Design], Field(min_length=1)]
+    designs: dict[Name, Design] = Field(default_factory=dict)
     """Named sets of points to simulate."""
     emulators: dict[Name, EmulatorSpec] = Field(default_factory=dict)
     """Named emulators."""
@@ -78,10 +78,9 @@ class Study(Section):
         for name, emulator in self.emulators.items():
             graph["emulators", name] = [("designs", design) for design in emulator.designs]
         for name, analysis in self.analyses.items():
-            graph["analyses", name] = [
-                ("emulators", analysis.emulator),
-                *(("observations", each) for each in analysis.observation),
-            ]
+            graph["analyses", name] = [("observations", each) for each in analysis.observation]
+            if not analysis.is_exact:
+                graph["analyses", name].append(("emulators", analysis.emulator))
         for name, each in self.experiments.items():
             used = (
                 each.designs
@@ -109,6 +108,8 @@ class Study(Section):
     def _name_problems(self) -> Iterator[str]:
         if self.name.lower() == "store":
             yield "name: results/store/ holds the simulator's runs. Choose another name."
+        if "none" in self.emulators:
+            yield "emulators: 'none' stands for the simulator itself. Choose another name."
         for key in ("name", "input"):
             values = [getattr(parameter, key) for parameter in self.parameters]
             for repeated in sorted({value for value in values if values.count(value) > 1}):
@@ -125,9 +126,18 @@ class Study(Section):
                 yield f"analyses.{name}: getdist would read its chain as part of '{numbered[1]}'. Rename it."
 
     def _design_problems(self) -> Iterator[str]:
+        if not self.designs and not (self.simulator and self.observations):
+            yield "designs: give at least one"
         for name, design in self.designs.items():
             if (size := count_points(design, len(self.parameters)) or 0) > MAX_POINTS:
                 yield f"designs.{name}: {size:,} points is more than the limit of {MAX_POINTS:,}"
+            if (
+                isinstance(design, Posterior)
+                and not design.reads_chain
+                and (source := self.analyses.get(design.analysis))
+                and source.is_exact
+            ):
+                yield f"designs.{name}: temperature and spread need an analysis with an emulator"
             for point in design.points if isinstance(design, Points) else ():
                 yield from self._point_problems(f"designs.{name}.points", point, self.parameters)
 
@@ -170,11 +180,22 @@ class Study(Section):
                 yield f"analyses.{name}.derived: '{key}' is a parameter's name too. Rename one."
             if not (sampled := len(parameters) - len(held)):
                 yield f"analyses.{name}.fixed: leave at least one parameter to sample"
-            if analysis.walkers < 4 * sampled:
+            if analysis.walkers and analysis.walkers < 4 * sampled:
                 yield f"analyses.{name}.walkers: use at least {4 * sampled}, four per parameter"
+            if not self.simulator and (analysis.is_exact or analysis.refine or analysis.verify):
+                yield f"analyses.{name}: verify, refine and emulator: none all need a simulator"
+            if analysis.sampler == "nested" and self.error_is_local(name):
+                yield f"analyses.{name}: an error validated on a posterior depends on the data, so it gives no evidence"
         for name in self.figures.forecast or ():
             if name in self.analyses and not self.mock_of(name):
                 yield f"figures.forecast: '{name}' must fit one mock spectrum and nothing else"
+
+    def error_is_local(self, name: str) -> bool:
+        """Whether an analysis's emulator is validated on runs from a posterior."""
+        analysis = self.analyses[name]
+        emulator = self.emulators.get(analysis.emulator)
+        design = self.designs.get(emulator.validation) if emulator and isinstance(emulator.validation, str) else None
+        return isinstance(design, Posterior) or bool(analysis.refine and analysis.refine.validation)
 
     def mock_of(self, analysis: str) -> Mock | None:
         """The mock spectrum that an analysis fits, if that is all it fits."""

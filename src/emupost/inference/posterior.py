@@ -1,0 +1,42 @@
+"""What the samplers need of a posterior, whether an emulator or the simulator is in its likelihood."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from emupost.inference.data_model import OutputAt
+from emupost.inference.likelihood import Likelihood
+from emupost.inference.problem import Problem
+
+
+class Posterior(ABC):
+    """Points named `unit` are on the prior's unit cube; `theta` holds every parameter's value."""
+
+    problem: Problem
+    likelihood: Likelihood
+
+    @abstractmethod
+    def outputs(self, theta: np.ndarray) -> OutputAt: ...
+
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """What a reader of the constraints should know."""
+
+    def derived_outputs(self, theta: np.ndarray, seed: int) -> OutputAt:
+        return self.outputs(theta)
+
+    def error_against_noise(self, best: np.ndarray) -> float:
+        return 0.0
+
+    def nodes(self, theta: np.ndarray) -> np.ndarray:
+        return self.problem.model.at_nodes(self.outputs(theta))
+
+    def log_likelihood(self, unit: np.ndarray) -> np.ndarray:
+        theta = self.problem.prior.theta(unit)
+        return self.likelihood(self.nodes(theta), theta)
+
+    def log_prior(self, unit: np.ndarray) -> np.ndarray:
+        return self.problem.prior.log_density(unit)
+
+    def log_density(self, unit: np.ndarray) -> np.ndarray:
+        return self.log_likelihood(unit) + self.log_prior(unit)

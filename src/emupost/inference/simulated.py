@@ -1,0 +1,98 @@
+"""A posterior with the simulator itself in the likelihood.
+
+The store is its checkpoint: a seeded chain asks for the same points again, and a restart finds them there.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from emupost.errors import EmupostError
+from emupost.inference.data_model import OutputAt
+from emupost.inference.derived import check_derived
+from emupost.inference.posterior import Posterior
+from emupost.inference.problem import Problem
+from emupost.simulation import Session, Source
+from emupost.simulators import Description
+from emupost.study.analyses import Analysis
+from emupost.study.observations import Observation
+
+
+class SimulatedPosterior(Posterior):
+    def __init__(
+        self,
+        name: str,
+        analysis: Analysis,
+        specs: Mapping[str, Observation],
+        observations: list[Path],
+        source: Source,
+        description: Description,
+        processes: int,
+    ) -> None:
+        self.problem = Problem(name, analysis, source.parameters, specs, observations, description)
+        self.likelihood = self.problem.likelihood()
+        needs = self.problem.model.needs
+        redshifts = sorted({z for _, z in needs})
+        self._kept = list(
+            dict.fromkeys(needs + [(output, z) for output in analysis.derived if ":" not in output for z in redshifts])
+        )
+        self._sessions = [
+            Session(source, group, len(description.k), f"analyses.{name}", processes, read_ahead=True)
+            for group in source.groups()
+            if set(group) & set(redshifts)
+        ]
+        self._max_failed_share = source.spec.max_failed_share
+        self._rows: dict[bytes, np.ndarray | None] = {}  # None for a point that failed
+        self._ends: np.ndarray | None = None
+        self._failures: list[str] = []
+
+    def close(self) -> None:
+        for session in self._sessions:
+            session.close()
+
+    def _simulate(self, theta: np.ndarray) -> list[np.ndarray | None]:
+        points = {point.tobytes(): point for point in theta[:, : self.problem.dimensions]}
+        new = [key for key in points if key not in self._rows]
+        runs = [session.get(np.array([points[key] for key in new])) for session in self._sessions] if new else []
+        for key, at_point in zip(new, zip(*runs, strict=True), strict=True):
+            if reason := max(run.reason for run in at_point):
+                self._failures.append(reason)
+                self._rows[key] = None
+                continue
+            if self._ends is None:
+                on_k = {name: values.ndim == 2 for name, values in at_point[0].outputs.items()}
+                self.problem.check_outputs(on_k)
+                check_derived(self.problem.analysis.derived, on_k, f"analyses.{self.problem.name}")
+            at_z = {
+                z: (run, index)
+                for session, run in zip(self._sessions, at_point, strict=True)
+                for index, z in enumerate(session.redshifts)
+            }
+            parts = [np.atleast_1d(at_z[z][0].outputs[output][at_z[z][1]]) for output, z in self._kept]
+            self._rows[key] = np.concatenate(parts)
+            if self._ends is None:
+                self._ends = np.cumsum([len(part) for part in parts])
+        if len(self._failures) > self._max_failed_share * max(len(self._rows), 100):
+            raise EmupostError(
+                f"analyses.{self.problem.name}: {self.notes()[0]} Fix the simulator, or raise its max_failed_share."
+            )
+        return [self._rows[point.tobytes()] for point in theta[:, : self.problem.dimensions]]
+
+    def outputs(self, theta: np.ndarray) -> OutputAt:
+        rows = np.array(self._simulate(theta))
+        assert self._ends is not None
+        columns = dict(zip(self._kept, np.split(rows, self._ends[:-1], axis=1), strict=True))
+        return lambda output, z: columns[output, z]
+
+    def log_likelihood(self, unit: np.ndarray) -> np.ndarray:
+        ran = np.array([row is not None for row in self._simulate(self.problem.prior.theta(unit))])
+        values = np.full(len(unit), -np.inf)
+        if ran.any():
+            values[ran] = super().log_likelihood(unit[ran])
+        return values
+
+    def notes(self) -> list[str]:
+        if not self._failures:
+            return []
+        return [f"{len(self._failures)} of {len(self._rows)} runs failed and got zero likelihood: {self._failures[0]}."]

@@ -1,0 +1,84 @@
+"""Checking an emulated posterior against the simulator."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from emupost.files import read_netcdf, write_text
+from emupost.inference.chains import points_of
+from emupost.inference.draws import drawn_rows
+from emupost.inference.emulated import EmulatedPosterior
+from emupost.inference.problem import validation_outputs
+from emupost.inference.verdicts import Verification, judge
+from emupost.study.analyses import Analysis
+from emupost.study.designs import Posterior
+from emupost.study.observations import Observation
+
+
+def verify_analysis(
+    design: Posterior,
+    name: str,
+    analysis: Analysis,
+    specs: dict[str, Observation],
+    models: list[Path],
+    validation: Path,
+    observations: list[Path],
+    fit: Path,
+    dataset: Path,
+    verdict: Path,
+) -> None:
+    posterior, record = EmulatedPosterior(name, analysis, specs, models, validation, observations), read_netcdf(fit)
+    found = verify(posterior, record, drawn_rows(design, record), read_netcdf(dataset), read_netcdf(validation))
+    write_text(verdict, found.model_dump_json(indent=1))
+
+
+def verify(
+    posterior: EmulatedPosterior, fit: xr.Dataset, rows: np.ndarray, runs: xr.Dataset, validation: xr.Dataset
+) -> Verification:
+    """`runs` are the simulator's at these rows of the chain."""
+    problem, prior = posterior.problem, posterior.problem.prior
+    runs = runs.sel(z=sorted({z for _, z in problem.model.needs}))
+    if failed := int((~runs["ok"]).any("z").sum()):
+        reason = f"the simulator failed at {failed} of {len(rows)} draws from it: {max(runs['reason'].values.flat)}"
+        return Verification(verdict="inconclusive", runs=len(rows), reason=reason)
+    samples = points_of(fit, prior.names)
+    theta, unit = samples[rows], prior.unit(samples)
+    exact = problem.likelihood()(
+        problem.model.at_nodes(lambda output, z: runs[output].sel(z=z).values.reshape(len(rows), -1)), theta
+    )
+    log_weights = exact - posterior.likelihood(posterior.nodes(theta), theta)
+    found = judge(
+        log_weights,
+        unit[rows] / unit.std(axis=0),
+        prior.space.names,
+        widened=problem.analysis.emulator_error == "propagate",
+    )
+    typical = np.median(exact + posterior.log_prior(unit[rows]))
+    if found.verdict != "fail" and (missed := _missed_run(posterior, fit, samples, typical, validation)) is not None:
+        reason = (
+            f"the validation run at {posterior.emulator.space.describe(missed)} fits the data as well as the posterior "
+            "does, but the emulator rules it out, so a mode is missing. Add training runs over the whole prior."
+        )
+        return found.model_copy(update={"verdict": "fail", "reason": reason})
+    return found
+
+
+def _missed_run(
+    posterior: EmulatedPosterior, fit: xr.Dataset, samples: np.ndarray, typical: float, validation: xr.Dataset
+) -> np.ndarray | None:
+    """Draws from the posterior say nothing of where it has no mass. The validation runs may."""
+    problem, prior, runs = posterior.problem, posterior.problem.prior, validation["theta"].values
+    theta = np.hstack([runs, np.tile(np.median(samples, axis=0)[runs.shape[1] :], (len(runs), 1))])
+    exact = problem.likelihood()(problem.model.at_nodes(validation_outputs(validation, "truth")), theta)
+    with np.errstate(invalid="ignore"):
+        unit = prior.unit(theta)
+    allowed = ((unit >= 0) & (unit <= 1)).all(axis=1)
+    allowed[allowed] = np.isclose(prior.theta(unit[allowed]), theta[allowed], atol=0).all(
+        axis=1
+    )  # it has any fixed values
+    if not allowed.any():
+        return None
+    fits = exact[allowed] + posterior.log_prior(unit[allowed]) >= typical
+    ruled_out = posterior.log_density(unit[allowed]) < np.percentile(fit["log_posterior"], 0.1) - 1
+    return next(iter(runs[allowed][fits & ruled_out]), None)

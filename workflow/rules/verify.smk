@@ -1,0 +1,57 @@
+rule verify_posterior:
+    input:
+        unpack(lambda w: posterior_files(w.analysis)),
+        fit=f"{RESULTS}/chains/{{analysis}}.nc",
+        dataset=lambda w: datasets([verification_design(w.analysis)])[0],
+    output:
+        verdict=f"{RESULTS}/verification/{{analysis}}.json",
+    log:
+        f"{LOGS}/verification/{{analysis}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="inference.verification.verify_analysis",
+        spec=lambda w: plan.with_draws(verification_design(w.analysis)),
+    message:
+        "Verifying {wildcards.analysis}"
+    script:
+        "../scripts/call.py"
+
+
+rule tabulate_verdicts:
+    input:
+        fits=fits(plan.analyses),
+        verdicts=verdicts(plan.analyses),
+    output:
+        table=f"{RESULTS}/verification.csv",
+        reweighted=f"{RESULTS}/reweighted.csv",
+    log:
+        f"{LOGS}/verification.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="report.verification.write_verification",
+        spec=lambda w: plan.nothing(),
+    message:
+        "Tabulating the verdicts"
+    script:
+        "../scripts/call.py"
+
+
+rule test_coverage:
+    input:
+        unpack(lambda w: posterior_files(w.analysis)),
+    output:
+        table=f"{RESULTS}/coverage/{{analysis}}.csv",
+        figure=figure("coverage_{analysis}"),
+    log:
+        f"{LOGS}/coverage/{{analysis}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        call="inference.coverage.write_coverage",
+        spec=lambda w: plan.coverage(w.analysis),
+    message:
+        "Testing the coverage of {wildcards.analysis}"
+    script:
+        "../scripts/call.py"
