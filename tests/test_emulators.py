@@ -182,7 +182,10 @@ def test_tuning_leaves_an_architecture_that_is_too_small(monkeypatch):
 
 def test_cross_validation_never_predicts_a_run_from_itself():
     data = TrainingSet(Space(PARAMETERS), draw(40, seed=0), np.random.default_rng(1).normal(size=(40, 1)), {})
-    errors = out_of_fold(data, ModelSpec(model="interpolation"), assign_folds(40, 5, 0), 0) - data.y
+    errors = (
+        out_of_fold(data, lambda rest: fit_model(rest, ModelSpec(model="interpolation"), 0), assign_folds(40, 5, 0))
+        - data.y
+    )
     assert errors.std() > data.y.std()
 
 

@@ -47,9 +47,9 @@ def train(
     """
     sizes = [x.shape[1], *layers]
     hidden = [
-        0.7 * rng.normal(size=(inputs + 1, units)) / np.sqrt(inputs) for inputs, units in itertools.pairwise(sizes)
+        0.4 * rng.normal(size=(inputs + 1, units)) / np.sqrt(inputs) for inputs, units in itertools.pairwise(sizes)
     ]
-    penalty, damping = decay * 1e-2, 1.0
+    penalty, damping = 3e-5, 1.0
     fit = _evaluate(hidden, x, y, activation, penalty)
     for _ in range(iterations):
         # Lowered gradually, so that the fit starts smooth and gains detail.

@@ -1,14 +1,20 @@
 """The default model: an ensemble of small networks on natural scales, each trained to convergence."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from emupost.digests import seed_from
 from emupost.emulators import marquardt
+from emupost.emulators.models import assign_folds, out_of_fold
 from emupost.emulators.network import Network
 from emupost.emulators.surrogate import Surrogate, TrainingSet
+from emupost.emulators.transforms import OutputMap
 from emupost.errors import EmupostError
 from emupost.study.emulators import ModelSpec
 
-_DECAY = 0.003
+_DECAYS = (0.002, 0.1)  # spread over the members, since no one value suits every simulator
+_SPARSE = 20  # runs per parameter
 _MOST_WEIGHTS = 5000  # each step factorises a matrix of this size
 
 
@@ -25,8 +31,26 @@ def _shape(runs: int, bins: int) -> tuple[list[int], int, int]:
 
 
 def fit(data: TrainingSet, options: ModelSpec, seed: int) -> Surrogate:
+    """With very few runs for the parameters, converging can fit them all and still miss the trend.
+
+    L-BFGS finds the main trends first. It is then tried too, and cross-validation decides.
+    """
+    customised = options.layers or options.activation or options.iterations
+    if customised or not 10 <= len(data.y) < _SPARSE * len(data.space):
+        return _converged(data, options, seed)
+    scale, fold = data.natural_scales()[1], assign_folds(len(data.y), 5, seed)
+
+    def error(method: Callable[..., Surrogate]) -> float:
+        predicted = out_of_fold(data, lambda rest: method(rest, options, seed, members=1), fold)
+        return float(np.abs(scale.targets(predicted) - scale.targets(data.y)).mean())
+
+    # A single network gains more from the ensemble when it has converged, so that method has the benefit of the doubt.
+    return (_by_lbfgs if error(_by_lbfgs) < 0.85 * error(_converged) else _converged)(data, options, seed)
+
+
+def _converged(data: TrainingSet, options: ModelSpec, seed: int, members: int | None = None) -> Surrogate:
     inputs, outputs = data.natural_scales()
-    layers, members, iterations = _shape(*data.y.shape)
+    layers, usual_members, iterations = _shape(*data.y.shape)
     layers, activation = options.layers or layers, options.activation or "tanh"
     if (weights := np.dot(np.add([len(data.space), *layers[:-1]], 1), layers)) > _MOST_WEIGHTS:
         raise EmupostError(
@@ -40,9 +64,21 @@ def fit(data: TrainingSet, options: ModelSpec, seed: int) -> Surrogate:
             layers=layers,
             activation=activation,
             iterations=options.iterations or iterations,
-            decay=_DECAY,
+            decay=decay,
             rng=rng,
         )
-        for _ in range(members)
+        for decay in np.geomspace(*_DECAYS, members or usual_members)
     ]
     return Surrogate(inputs, Network.mean_of(trained, activation), outputs)
+
+
+def _by_lbfgs(data: TrainingSet, options: ModelSpec, seed: int, members: int = 6) -> Surrogate:
+    from emupost.emulators.paper import train_lbfgs  # scikit-learn is slow to load
+
+    inputs, scale = data.natural_scales()
+    outputs = OutputMap.standardising(data.y, scale.log, scale.shift)
+    trained = [
+        train_lbfgs(inputs(data.theta), outputs.targets(data.y), options, seed_from(seed, each))
+        for each in range(members)
+    ]
+    return Surrogate(inputs, Network.mean_of(trained, "sigmoid"), outputs)

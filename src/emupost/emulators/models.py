@@ -1,7 +1,9 @@
 """Fitting any of the models, and cross-validating it."""
 
 import importlib
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +20,11 @@ def fit_model(data: TrainingSet, options: ModelSpec, seed: int) -> Surrogate:
         candidates = [options.model_copy(update={"tune": False, "layers": layers}) for layers in _CANDIDATE_LAYERS]
         fold = assign_folds(len(data.y), _TUNING_FOLDS, seed)
         errors = [
-            np.mean(relative_errors(out_of_fold(data, each, fold, seed) - data.y, data.y) ** 2) for each in candidates
+            np.mean(
+                relative_errors(out_of_fold(data, partial(fit_model, options=each, seed=seed), fold) - data.y, data.y)
+                ** 2
+            )
+            for each in candidates
         ]
         options = candidates[np.nanargmin(errors)]
         print(
@@ -28,12 +34,12 @@ def fit_model(data: TrainingSet, options: ModelSpec, seed: int) -> Surrogate:
     return importlib.import_module(f"emupost.emulators.{options.model}").fit(data, options, seed)
 
 
-def out_of_fold(data: TrainingSet, options: ModelSpec, fold: np.ndarray, seed: int) -> np.ndarray:
+def out_of_fold(data: TrainingSet, fit: Callable[[TrainingSet], Surrogate], fold: np.ndarray) -> np.ndarray:
     """Each run as predicted by a model that was trained without its fold."""
     predictions = np.empty_like(data.y)
     for left_out in (fold == each for each in np.unique(fold)):
         rest = replace(data, theta=data.theta[~left_out], y=data.y[~left_out])
-        predictions[left_out] = fit_model(rest, options, seed)(data.theta[left_out])
+        predictions[left_out] = fit(rest)(data.theta[left_out])
     return predictions
 
 

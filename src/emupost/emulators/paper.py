@@ -24,7 +24,13 @@ def scales(data: TrainingSet) -> tuple[InputMap, OutputMap]:
 
 def fit(data: TrainingSet, options: ModelSpec, seed: int) -> Surrogate:
     inputs, outputs = scales(data)
-    activation, targets = options.activation or "sigmoid", outputs.targets(data.y)
+    layers = train_lbfgs(inputs(data.theta), outputs.targets(data.y), options, seed)
+    return Surrogate(inputs, Network.mean_of([layers], options.activation or "sigmoid"), outputs)
+
+
+def train_lbfgs(x: np.ndarray, targets: np.ndarray, options: ModelSpec, seed: int) -> list[np.ndarray]:
+    """The layers, as `Network.mean_of` takes them."""
+    activation = options.activation or "sigmoid"
     network = MLPRegressor(
         hidden_layer_sizes=options.layers or (30, 30),
         activation="logistic" if activation == "sigmoid" else activation,
@@ -35,7 +41,7 @@ def fit(data: TrainingSet, options: ModelSpec, seed: int) -> Surrogate:
         random_state=seed,
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the limit is the plan
-        network.fit(inputs(data.theta), targets[:, 0] if targets.shape[1] == 1 else targets)
+        network.fit(x, targets[:, 0] if targets.shape[1] == 1 else targets)
     layers = [np.vstack(layer) for layer in zip(network.coefs_, network.intercepts_, strict=True)]
-    layers[-1] = np.insert(layers[-1], [-1] * len(data.space), 0, axis=0)  # nothing skips the hidden layers
-    return Surrogate(inputs, Network.mean_of([layers], activation), outputs)
+    layers[-1] = np.insert(layers[-1], [-1] * x.shape[1], 0, axis=0)  # nothing skips the hidden layers
+    return layers

@@ -29,7 +29,7 @@ class TrainingSet:
         low, high = self.space.low, self.space.high
         inputs = InputMap.over(low, high, log=(low > 0) & (high > 5 * low), steps=self.steps)
         # The shift keeps the spectra that fall to zero from dominating the fit.
-        outputs = OutputMap.standardising(self.y, log=bool((self.y >= 0).all()), shift=0.05 * typical_size(self.y))
+        outputs = OutputMap.standardising(self.y, log=bool((self.y >= 0).all()), shift=0.02 * typical_size(self.y))
         varies = outputs.spread > 0
         # One spread for all bins on the log scale, so that a 1% error costs the same in each.
         spread = varies * np.linalg.norm(outputs.spread) if outputs.log else outputs.spread * np.sqrt(varies.sum())

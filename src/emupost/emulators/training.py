@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -102,23 +103,19 @@ def train_emulator(
     surrogates, unseen = {}, {}
     with threadpool_limits(1):  # sums split over threads round differently
         for output in output_names(runs):
-            data, own_seed = (
-                training_set(runs, parameters, output, f"emulators.{name}"),
-                seed_from(seed, "train", z, output),
-            )
+            data = training_set(runs, parameters, output, f"emulators.{name}")
+            fit = partial(fit_model, options=emulator, seed=seed_from(seed, "train", z, output))
             parts = (
                 [replace(data, y=data.y[:, segment == each]) for each in np.unique(segment)]
                 if "k" in runs[output].dims
                 else [data]
             )
-            surrogates[output] = [fit_model(part, emulator, own_seed) for part in parts]
+            surrogates[output] = list(map(fit, parts))
             if isinstance(emulator.validation, Folds):
                 # The same folds at every redshift, as for a run that was held out whole.
                 fold = assign_folds(runs.sizes["point"], emulator.validation.folds, seed)[runs["ok"].values]
                 unseen[output] = np.full((runs.sizes["point"], data.y.shape[1]), np.nan)
-                unseen[output][runs["ok"].values] = np.hstack(
-                    [out_of_fold(part, emulator, fold, own_seed) for part in parts]
-                )
+                unseen[output][runs["ok"].values] = np.hstack([out_of_fold(part, fit, fold) for part in parts])
     settings = {
         "emulator": emulator,
         "parameters": parameters,
