@@ -9,11 +9,13 @@ from helpers import ROOT, Project, jobs
 pytestmark = pytest.mark.xdist_group("reruns")
 
 TWO_OF_EACH = {
+    "figures": {"dpi": 30},
     "emulators.other": {"train": "train", "validate": "check"},
     "observations.wide": {"truth": {"a": 2, "b": 0.5}, "noise": {"fraction": 0.05}},
-    "analyses.second": {"emulator": "other", "observation": "wide"},
+    "analyses.second": {"emulator": "other", "observation": "wide", "verify": 0},
 }
-TABLE = {"Tabulating the constraints"}
+PAGE = {"Writing the report"}
+TABLE = PAGE | {"Tabulating the constraints"}
 FORECAST = {"Comparing the survey designs"}
 CORNERS = FORECAST | {
     "Testing the error of net",
@@ -28,6 +30,7 @@ SECOND_CHAIN = (
     | {
         "Labelling the chain of second",
         "Sampling second",
+        "Tabulating the verdicts",
         "Drawing the corner plot of second",
         "Drawing the fit of second",
         "Drawing the overlaid corner plot",
@@ -73,7 +76,7 @@ def test_a_label_redraws(done):
 
 def test_a_figure_option_redraws(done):
     done.set({"figures": {"dpi": 50}})
-    assert jobs(done.run("--dry-run")) == CORNERS | {"Drawing the fit of fit", "Drawing the fit of second"}
+    assert jobs(done.run("--dry-run")) == CORNERS | PAGE | {"Drawing the fit of fit", "Drawing the fit of second"}
 
 
 @pytest.mark.parametrize(

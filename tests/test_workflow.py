@@ -1,5 +1,7 @@
 """Whole studies on a `python` simulator, run through Snakemake."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,6 +20,7 @@ def linear(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("linear")).set(TWO_REDSHIFTS)
     project.set(
         {
+            "parameters.0.unit": "<script>5%_",
             "designs.near": {"kind": "posterior", "analysis": "fit", "size": 30},
             "analyses.high": {"emulator": "net", "observation": "mock", "redshifts": [12]},
         }
@@ -54,6 +57,43 @@ def test_a_run_ends_with_the_table_and_the_folder(linear):
         assert (linear.results / f"figures/{figure}.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_the_page_stands_alone_and_keeps_text_as_text(linear):
+    page = (linear.results / "report.html").read_text()
+    headings = [
+        "Constraints and verdicts",
+        "Figures",
+        "Emulator accuracy",
+        "Failed runs",
+        "Cost",
+        "The study",
+        "Versions",
+        "What to cite",
+    ]
+    assert re.findall("<h2>(.*)</h2>", page) == headings
+    assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
+    assert '<td class="good">pass</td>' in page
+    assert "<script>" not in page
+    assert "a (&lt;script&gt;5%_)" in page
+    assert r"\mathrm{<script>5\%\_}" in (linear.results / "summary.tex").read_text()
+
+
+def test_snakemakes_own_report_has_captions_and_categories(linear):
+    linear.run("--report", "snakemake.html")
+    page = (linear.folder / "snakemake.html").read_text()
+    assert all(words in page for words in ("Posteriors", "Emulators", "credible regions"))
+
+
+def test_a_saved_emulator_is_a_theory_code_in_cobaya(linear, monkeypatch):
+    monkeypatch.chdir(linear.folder)
+    monkeypatch.syspath_prepend(ROOT / "config/examples")
+    (script,) = re.findall(r"```python\n(import cobaya.*?)```", (ROOT / "docs/results.md").read_text(), re.DOTALL)
+    mock = linear.load("observations/mock.nc")
+    names = {"data": mock.power.values.reshape(2, 4), "sigma": mock.sigma.values.reshape(2, 4)}
+    exec(script, names)
+    samples, ours = names["sampler"].samples(), linear.summary("fit")
+    assert (abs(samples.mean() - ours["median"]) < 0.3 * (ours.upper - ours.lower)).all()
+
+
 def test_a_design_can_be_drawn_from_a_posterior(linear):
     near, summary = pd.read_csv(linear.results / "designs/near.csv"), linear.summary("fit")
     assert len(near) == 30
@@ -84,7 +124,7 @@ def test_the_same_seed_gives_the_same_chain_on_one_core_and_two(linear, project)
 def test_failed_runs_are_recorded_left_out_and_counted(project):
     project.write_model(fault="assert a < 3.75, 'too hot'; b = np.nan if b < -1.85 else b")
     project.set({"simulator.max_failed_share": 0.3, "designs.check.size": 7})
-    printed = project.run()
+    printed = project.run("results/toy/summary.csv", "validate")
     train = project.load("datasets/train.nc").sel(z=8)
     a, b = train.theta.values.T
     np.testing.assert_array_equal(train.ok, (a < 3.75) & (b >= -1.85))

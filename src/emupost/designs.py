@@ -34,42 +34,42 @@ def _alphabetical(space: Space) -> np.ndarray:
     return np.argsort([parameter.input for parameter in space.parameters])
 
 
-def _latin_hypercube(design: LatinHypercube, space: Space, sources: list[Path]) -> np.ndarray:
+def _latin_hypercube(design: LatinHypercube, space: Space, earlier: list[np.ndarray]) -> np.ndarray:
     from emupost.hypercube import maximin_hypercube
 
-    existing = np.concatenate([np.empty((0, len(space))), *map(read_design, sources)])
+    existing = np.concatenate([np.empty((0, len(space))), *earlier])
     existing = space.to_unit(existing)[:, _alphabetical(space)].round(12)
     return _placed(maximin_hypercube(design.size, existing, np.random.default_rng(design.seed)), space, design.ball)
 
 
-def _grid(design: Grid, space: Space, sources: list[Path]) -> np.ndarray:
+def _grid(design: Grid, space: Space, earlier: list[np.ndarray]) -> np.ndarray:
     from pydoe import fullfact
 
     return _placed(fullfact([design.points_per_axis] * len(space)) / (design.points_per_axis - 1), space)
 
 
-def _random(design: Random, space: Space, sources: list[Path]) -> np.ndarray:
+def _random(design: Random, space: Space, earlier: list[np.ndarray]) -> np.ndarray:
     return _placed(np.random.default_rng(design.seed).random((design.size, len(space))), space, design.ball)
 
 
-def _sobol(design: Sobol, space: Space, sources: list[Path]) -> np.ndarray:
+def _sobol(design: Sobol, space: Space, earlier: list[np.ndarray]) -> np.ndarray:
     from scipy.stats import qmc
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # sizes need not be powers of two
         return _placed(qmc.Sobol(len(space), rng=design.seed).random(design.size), space, design.ball)
 
 
-def _points(design: Points, space: Space, sources: list[Path]) -> np.ndarray:
+def _points(design: Points, space: Space, earlier: list[np.ndarray]) -> np.ndarray:
     return space.stack(design.points)
 
 
-def _table(design: TableDesign, space: Space, sources: list[Path]) -> np.ndarray:
+def _table(design: TableDesign, space: Space, earlier: list[np.ndarray]) -> np.ndarray:
     from emupost.run_tables import read_runs
 
     return read_runs(design, space).theta
 
 
-_KINDS: dict[str, Callable[[Any, Space, list[Path]], np.ndarray]] = {
+_KINDS: dict[str, Callable[[Any, Space, list[np.ndarray]], np.ndarray]] = {
     "lhs": _latin_hypercube,
     "grid": _grid,
     "random": _random,
@@ -79,10 +79,14 @@ _KINDS: dict[str, Callable[[Any, Space, list[Path]], np.ndarray]] = {
 }
 
 
+def design_points(design: Design, space: Space, earlier: list[np.ndarray]) -> np.ndarray:
+    """`earlier` are the points of the designs that it extends. Draws from a posterior are in `emupost.inference`."""
+    return _KINDS[design.kind](design, space, earlier)
+
+
 def write_design(design: Design, parameters: list[Parameter], sources: list[Path], points: Path) -> None:
-    """`sources` are the designs that it extends. Those from a posterior are drawn in `emupost.inference`."""
     space = Space(parameters)
-    write_points(_KINDS[design.kind](design, space, sources), space, points)
+    write_points(design_points(design, space, list(map(read_design, sources))), space, points)
 
 
 def write_points(theta: np.ndarray, space: Space, path: Path) -> None:

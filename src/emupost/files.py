@@ -17,7 +17,18 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 1
-_CODES = ("emupost", "numpy", "scipy", "scikit-learn", "emcee", "camb", "21cmFAST", "21cmSense")
+_CODES = (
+    "emupost",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "emcee",
+    "nautilus-sampler",
+    "snakemake",
+    "camb",
+    "21cmFAST",
+    "21cmSense",
+)
 
 
 @contextmanager
@@ -46,11 +57,14 @@ def check_format(version: int, path: Path) -> None:
         )
 
 
+def code_versions() -> dict[str, str]:
+    return {code: found.version for code in _CODES for found in metadata.distributions(name=code)}
+
+
 def write_netcdf(dataset: xr.Dataset, path: Path, **settings: object) -> None:
     """Save with the format version, the settings that made it and the versions of the codes."""
-    versions = {code: found.version for code in _CODES for found in metadata.distributions(name=code)}
     stamped = dataset.assign_attrs(
-        format_version=FORMAT_VERSION, settings=canonical_json(settings), versions=canonical_json(versions)
+        format_version=FORMAT_VERSION, settings=canonical_json(settings), versions=canonical_json(code_versions())
     )
     with atomic(path) as scratch:
         stamped.to_netcdf(scratch, engine="netcdf4")

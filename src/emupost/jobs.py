@@ -1,5 +1,6 @@
 """Running one library function as a workflow job: its arguments, its log and its errors."""
 
+import errno
 import inspect
 import json
 import logging
@@ -16,6 +17,7 @@ from pydantic import validate_call
 
 from emupost.errors import EmupostError
 
+_THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 _ERROR_MARK = "\n==== Error ====\n"
 
 logger = logging.getLogger("emupost")
@@ -26,6 +28,7 @@ def run_job(function: str, spec: str, files: Mapping[str, object], threads: int,
     _send_output_to(Path(log))
     # A scheduler's SIGTERM should unwind the stack, so that finished runs are saved.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
+    os.environ |= dict.fromkeys(_THREAD_POOLS, str(threads))  # before any library that reads them is imported
     arguments = json.loads(spec) | dict(files)
     for name in ("after", "code", "digests"):  # these only tell Snakemake when to run the job
         arguments.pop(name, None)
@@ -36,6 +39,8 @@ def run_job(function: str, spec: str, files: Mapping[str, object], threads: int,
         validate_call(call)(**arguments)
     except Exception as error:
         traceback.print_exc()
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            logger.error("The disk is full. Free some space and run again: the runs in the store are safe.")
         expected = isinstance(error, EmupostError | OSError)
         sys.exit(_ERROR_MARK + (str(error) if expected else f"{type(error).__name__}: {error}"))
 

@@ -28,6 +28,7 @@ ENGINE_POINTS = "_engine"
 
 class Plan:
     def __init__(self, study: Study, cache: Path = Path(".snakemake/emupost")) -> None:
+        self._as_written = study
         self.analyses = list(study.analyses)
         """Those that are reported. `study` also holds the steps on the way to them."""
         self.study = study = expand(study)
@@ -132,13 +133,13 @@ class Plan:
             return [*self.extended_designs(design.extends), design.extends]
         return []
 
-    def _batch_count(self, design: str) -> int:
+    def batch_count(self, design: str) -> int:
         simulator, size = self.simulator, self.size(design)
         return math.ceil(size / (simulator.batch_size or simulator.default_batch_size(size, self.study.parameters)))
 
     def batches(self, design: str) -> list[tuple[str, int]]:
         """(redshifts, batch) for each simulation job."""
-        return [(group, batch) for group in self._groups for batch in range(self._batch_count(design))]
+        return [(group, batch) for group in self._groups for batch in range(self.batch_count(design))]
 
     def overlaid(self) -> list[str]:
         return self.study.figures.overlay or sorted(self.analyses)
@@ -181,7 +182,7 @@ class Plan:
         return self._simulation(z=self.redshifts[z])
 
     def simulate(self, design: str, group: str, batch: str) -> str:
-        return self._simulation(redshifts=self._groups[group], batch=(int(batch), self._batch_count(design)))
+        return self._simulation(redshifts=self._groups[group], batch=(int(batch), self.batch_count(design)))
 
     def gather(self, design: str) -> str:
         if design.endswith(verification_design("")):  # its verdict will say that runs failed
@@ -294,3 +295,10 @@ class Plan:
 
     def figure(self) -> str:
         return self._downstream(dpi=self.study.figures.dpi)
+
+    def page(self) -> str:
+        study = self._as_written
+        uses = {each.sampler for each in study.analyses.values()} | {study.simulator.kind if study.simulator else ""}
+        uses |= {"telescope" for mock in self._mocks.values() if mock.noise.is_telescope}
+        resolved = study.model_dump(mode="json", by_alias=True, exclude_none=True)
+        return self.labels(study=resolved, uses=sorted(uses), limits=study.figures.limits)

@@ -11,6 +11,7 @@ import xarray as xr
 from emupost.errors import EmupostError
 from emupost.parameters import Space
 from emupost.simulators import Description
+from emupost.study.base import MAX_BINS
 from emupost.study.designs import MAX_POINTS, TableDesign
 from emupost.study.outputs import TableOutputs
 from emupost.tables import Table, check_size, read_table
@@ -62,6 +63,10 @@ def read_runs(design: TableDesign, space: Space) -> Runs:
     )
     if len(runs.theta) > MAX_POINTS:
         raise EmupostError(f"{design.file} has {len(runs.theta):,} points, more than the limit of {MAX_POINTS:,}.")
+    if runs.z.size * runs.k.size > MAX_BINS:
+        raise EmupostError(
+            f"{design.file} has {runs.z.size * runs.k.size:,} bins in all, more than the limit of {MAX_BINS:,}."
+        )
     if runs.outputs and (runs.z.min() < 0 or runs.k.min() <= 0):
         raise EmupostError(f"{design.file} has a negative redshift, or a k that is not above zero.")
     inside = ((runs.theta >= space.low) & (runs.theta <= space.high)).all(axis=1)

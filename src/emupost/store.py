@@ -4,6 +4,7 @@ Each simulator identity has a folder, and in it each set of redshifts that are s
 Those hold immutable shards that appear by atomic rename, so any number of jobs can write at once without locks.
 """
 
+import errno
 import logging
 import time
 import uuid
@@ -91,10 +92,14 @@ class Shelf:
         ]
 
     def timings(self) -> list[float]:
-        """The seconds that some of the successful runs took. Call `find` first, which sets damaged shards aside."""
+        """The seconds that some of the successful runs took."""
         seconds = []
         for path in sorted(self.folder.glob("*.npz"))[:20]:
-            with suppress(FileNotFoundError, zipfile.BadZipFile), np.load(path) as shard:
+            with (
+                suppress(FileNotFoundError, zipfile.BadZipFile),
+                path.open("rb") as file,
+                np.lib.npyio.NpzFile(file) as shard,
+            ):
                 seconds += shard["seconds"][shard["reason"] == ""].tolist()
         return seconds
 
@@ -135,7 +140,20 @@ class Writer:
             self.save()
 
     def save(self) -> None:
-        self._shelf.save(self._pending)
+        # On a full disk, wait for space for as long as it would take to make these runs again.
+        deadline = time.monotonic() + sum(run.seconds for _, run in self._pending)
+        while True:
+            try:
+                self._shelf.save(self._pending)
+                break
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT) or (left := deadline - time.monotonic()) <= 0:
+                    raise
+                logger.warning(
+                    "The disk is full, and %d finished runs are waiting to be saved. Free some space.",
+                    len(self._pending),
+                )
+                time.sleep(min(left, 60))
         self._pending, self._saved_at = [], time.monotonic()
 
 

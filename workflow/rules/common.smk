@@ -5,6 +5,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from emupost import needs
 from emupost.errors import EmupostError
 from emupost.plan import ENDS, ENGINE_POINTS, Plan
 from emupost.study.expansion import verification_design
@@ -20,24 +21,31 @@ def plain_errors():
         sys.exit(f"Error: {error}")
 
 
-def study_file():
-    # Read from the file, not from `config`, into which Snakemake merges all the files that it is given.
+CHECKOUT = Path(workflow.current_basedir.get_path_or_uri(False)).absolute().parents[1]
+os.putenv("EMUPOST_CHECKOUT", str(CHECKOUT))  # for envs/environment.post-deploy.sh
+
+
+def chosen_study():
+    """Read from its file, not from `config`, into which Snakemake merges all the files that it is given."""
+    if not workflow.modifier.is_main_snakefile():
+        if "study" not in config:
+            raise EmupostError('As a module, emupost needs config: {"study": "path/to/study.yaml"}.')
+        return read_study(Path(config["study"]))
     given = workflow.config_settings.configfiles
     if len(given) > 1:
         raise EmupostError("One file is one study: give --configfile once.")
-    return Path(
-        given[0] if given else Path(workflow.current_basedir.get_path_or_uri(False)).parents[1] / "config/config.yaml"
-    )
+    return read_study(Path(given[0]) if given else CHECKOUT / "config/config.yaml", workflow.config_settings.config)
 
 
 with plain_errors():
-    plan = Plan(read_study(study_file(), workflow.config_settings.config))
+    plan = Plan(chosen_study())
 study = plan.study
 
 RESULTS = f"results/{study.name}"
 LOGS = f"logs/{study.name}"
 ENVIRONMENT = "../../envs/environment.yaml"
 NESTED = [name for name in sorted(plan.analyses) if study.analyses[name].sampler == "nested"]
+THREADS = study.simulator.resources.threads if study.simulator else 1
 STARTED = time.time()
 
 # Without its records in .snakemake/, Snakemake cannot see that the study was edited, and would keep stale results.
@@ -69,8 +77,14 @@ def fits(analyses):
     return expand(f"{RESULTS}/chains/{{analysis}}.nc", analysis=analyses)
 
 
-def figure(*names):
-    return [f"{RESULTS}/figures/{name}.{extension}" for name in names for extension in ("png", "pdf")]
+def reported(path, caption, category):
+    """Puts a file in `snakemake --report`."""
+    return report(path, caption=f"../report/{caption}.rst", category=category, labels={"file": Path(path).stem})
+
+
+def figure(*names, caption, category="Posteriors"):
+    stems = [f"{RESULTS}/figures/{name}" for name in names]
+    return [reported(f"{stem}.png", caption, category) for stem in stems] + [f"{stem}.pdf" for stem in stems]
 
 
 def experiment_parts(wildcards):
@@ -120,18 +134,59 @@ def engine_checks():
     return expand(f"{RESULTS}/checks/engine_z{{z}}.json", z=plan.redshifts) if ENGINE_POINTS in plan.designs else []
 
 
+def page_tables():
+    names = (
+        ["failures"] * bool(plan.datasets)
+        + ["verification"] * bool(plan.analyses)
+        + ["forecast"] * bool(plan.forecasts())
+    )
+    names += ["accuracy", "accuracy_other_outputs"] * bool(plan.emulators) + ["evidence", "bayes_factors"] * bool(
+        NESTED
+    )
+    names += [f"validation/{emulator}.assumptions" for emulator in plan.emulators]
+    return [f"{RESULTS}/{name}.csv" for name in names]
+
+
+def page_figures():
+    names = ["corner"] * (len(plan.analyses) > 1) + ["forecast"] * bool(plan.forecasts())
+    names += [f"{what}_{analysis}" for analysis in plan.analyses for what in ("corner", "fit")]
+    names += [f"validation/{emulator}_{what}" for emulator in plan.emulators for what in ("residuals", "space")]
+    names += [f"experiments/{experiment}" for experiment in study.experiments]
+    return [f"{RESULTS}/figures/{name}.png" for name in names]
+
+
+def resources_for(needs_of=lambda wildcards: needs.Needs()):
+    return {
+        "mem_mb": lambda wildcards, attempt: needs_of(wildcards).mem_mb(attempt),
+        "runtime": lambda wildcards, attempt: needs_of(wildcards).minutes(attempt),
+    }
+
+
 def check_before_first_job():
+    from emupost.costs import check_budget
+    from emupost.locks import lock
     from emupost.preflight import check_study
 
+    global LOCK
+    LOCK = lock(RECORDS.with_name(f"{study.name}.lock"), wait=False)
+    jobs = list(workflow.dag.needrun_jobs())
     with plain_errors():
+        if not LOCK:
+            raise EmupostError(f"The study '{study.name}' is already running in this folder. Wait for it, or stop it.")
         check_study(plan)
+        check_budget(
+            plan,
+            designs={job.wildcards.design for job in jobs if job.rule.name == "simulate_batch"},
+            exact=[job.wildcards.analysis for job in jobs if job.rule.name == "sample_simulated"],
+        )
 
 
 def print_results():
     summary = Path(RESULTS, "summary.md")
     if any(str(summary) in job.output for job in workflow.dag.jobs):
         print(f"\n{summary.read_text(encoding='utf-8')}")
-    print(f"The results are in {os.path.abspath(RESULTS)}")
+    page = any(job.rule.name == "write_page" for job in workflow.dag.jobs)
+    print(f"The results are in {os.path.abspath(RESULTS)}" + ". Start with report.html." * page)
 
 
 def print_errors():

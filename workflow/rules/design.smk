@@ -10,6 +10,7 @@ rule make_design:
         design=one_of(
             name for name, design in plan.designs.items() if design.kind != "posterior" and name not in plan.finished
         ),
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -30,6 +31,7 @@ rule draw_from_chain:
         f"{LOGS}/designs/{{design}}.log",
     wildcard_constraints:
         design=one_of(plan.posterior_designs(reading_chains=True)),
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -52,6 +54,9 @@ rule draw_tempered:
         design=one_of(plan.posterior_designs(reading_chains=False)),
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **resources_for(),
     params:
         call="inference.tempering.draw_tempered",
         spec=lambda w: plan.with_draws(w.design),

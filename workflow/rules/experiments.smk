@@ -8,6 +8,9 @@ rule retrain:
         f"{LOGS}/experiments/{{experiment}}/{{design}}/{{variant}}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **resources_for(lambda w: needs.training(plan, [w.design], study.experiments[w.experiment].repeats)),
     params:
         call="validation.retraining.retrain",
         spec=lambda w: plan.retrain(w.experiment, w.variant),
@@ -22,9 +25,10 @@ rule report_experiment:
         parts=experiment_parts,
     output:
         table=f"{RESULTS}/experiments/{{experiment}}.csv",
-        figure=figure("experiments/{experiment}"),
+        figure=figure("experiments/{experiment}", caption="experiment", category="Emulators"),
     log:
         f"{LOGS}/experiments/{{experiment}}.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:

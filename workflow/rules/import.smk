@@ -11,6 +11,9 @@ rule import_runs:
         design=one_of(plan.finished),
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **resources_for(lambda w: needs.Needs(megabytes=8000)),
     params:
         call="imports.import_runs",
         spec=lambda w: plan.import_runs(w.design),

@@ -6,6 +6,7 @@ rule make_observation:
         observation=f"{RESULTS}/observations/{{observation}}.nc",
     log:
         f"{LOGS}/observations/{{observation}}.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:

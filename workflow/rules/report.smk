@@ -3,9 +3,10 @@ rule draw_corner:
         fits=lambda w: fits([w.analysis]),
         verdicts=lambda w: verdicts([w.analysis]),
     output:
-        figure=figure("corner_{analysis}"),
+        figure=figure("corner_{analysis}", caption="corner"),
     log:
         f"{LOGS}/figures/corner_{{analysis}}.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -22,9 +23,10 @@ rule draw_overlay:
         fits=fits(plan.overlaid()),
         verdicts=verdicts(plan.overlaid()),
     output:
-        figure=figure("corner"),
+        figure=figure("corner", caption="corner"),
     log:
         f"{LOGS}/figures/corner.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -40,9 +42,10 @@ rule draw_fit:
     input:
         fit=f"{RESULTS}/chains/{{analysis}}.nc",
     output:
-        figure=figure("fit_{analysis}"),
+        figure=figure("fit_{analysis}", caption="fit"),
     log:
         f"{LOGS}/figures/fit_{{analysis}}.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -59,9 +62,10 @@ rule compare_surveys:
         fits=fits(plan.forecasts()),
     output:
         table=f"{RESULTS}/forecast.csv",
-        figure=figure("forecast"),
+        figure=figure("forecast", caption="forecast"),
     log:
         f"{LOGS}/figures/forecast.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -79,11 +83,12 @@ rule tabulate_constraints:
         verdicts=verdicts(plan.analyses),
         datasets=datasets(plan.datasets),
     output:
-        csv=f"{RESULTS}/summary.csv",
+        csv=reported(f"{RESULTS}/summary.csv", "summary", "Constraints"),
         markdown=f"{RESULTS}/summary.md",
         latex=f"{RESULTS}/summary.tex",
     log:
         f"{LOGS}/summary.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -91,5 +96,30 @@ rule tabulate_constraints:
         spec=lambda w: plan.labels(limits=study.figures.limits),
     message:
         "Tabulating the constraints"
+    script:
+        "../scripts/call.py"
+
+
+rule write_page:
+    input:
+        fits=fits(plan.analyses),
+        verdicts=verdicts(plan.analyses),
+        datasets=datasets(plan.datasets),
+        verification_datasets=datasets(map(verification_design, plan.verified)),
+        checks=engine_checks(),
+        tables=page_tables(),
+        figures=page_figures(),
+    output:
+        page=f"{RESULTS}/report.html",
+    log:
+        f"{LOGS}/report.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        call="report.page.write_page",
+        spec=lambda w: plan.page(),
+    message:
+        "Writing the report"
     script:
         "../scripts/call.py"

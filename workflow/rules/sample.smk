@@ -11,6 +11,9 @@ rule sample_emulated:
         analysis=one_of(name for name, analysis in study.analyses.items() if not analysis.is_exact),
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **resources_for(),
     params:
         call="inference.analysis.sample_emulated",
         spec=lambda w: plan.sample(w.analysis),
@@ -36,6 +39,8 @@ rule sample_simulated:
     conda:
         ENVIRONMENT
     threads: 16
+    resources:
+        **resources_for(lambda w: needs.Needs(8 * needs.simulation(plan, 1).megabytes, 12 * 3600)),
     params:
         call="inference.analysis.sample_simulated",
         spec=lambda w: plan.sample(w.analysis),
@@ -52,6 +57,7 @@ rule name_parameters:
         paramnames=f"{RESULTS}/chains/{{analysis}}.paramnames",
     log:
         f"{LOGS}/chains/{{analysis}}.paramnames.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -71,6 +77,7 @@ rule tabulate_evidence:
         bayes_factors=f"{RESULTS}/bayes_factors.csv",
     log:
         f"{LOGS}/evidence.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:

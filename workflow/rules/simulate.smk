@@ -7,6 +7,9 @@ rule prepare_simulator:
         f"{LOGS}/simulator.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **resources_for(lambda w: needs.preparation(plan)),
     params:
         call="simulation.prepare_simulator",
         spec=lambda w: plan.prepare(),
@@ -27,6 +30,10 @@ rule simulate_batch:
         f"{LOGS}/batches/{{design}}/z{{z}}/{{batch}}.log",
     conda:
         ENVIRONMENT
+    threads: THREADS
+    resources:
+        **resources_for(lambda w: needs.batch(plan, w.design)),
+        **needs.placement(plan),
     params:
         call="simulation.simulate_batch",
         spec=lambda w: plan.simulate(w.design, w.z, w.batch),
@@ -47,6 +54,10 @@ rule check_effects:
         f"{LOGS}/checks/effects.log",
     conda:
         ENVIRONMENT
+    threads: THREADS
+    resources:
+        **resources_for(lambda w: needs.simulation(plan, 2)),
+        **needs.placement(plan),
     params:
         call="effects.check_effects",
         spec=lambda w: plan.effects(),
@@ -66,6 +77,9 @@ rule check_engine:
         f"{LOGS}/checks/engine_z{{z}}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **resources_for(lambda w: needs.Needs(2 * needs.simulation(plan, 1).megabytes, 3600)),
     params:
         call="simulators.fast21cm.engine_check.check_engine",
         spec=lambda w: plan.engine(w.z),
@@ -87,6 +101,7 @@ rule gather_dataset:
         f"{LOGS}/datasets/{{design}}.log",
     wildcard_constraints:
         design=one_of(plan.designs.keys() - plan.finished.keys()),
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -105,6 +120,7 @@ rule tabulate_failures:
         table=f"{RESULTS}/failures.csv",
     log:
         f"{LOGS}/failures.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:

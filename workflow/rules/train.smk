@@ -7,6 +7,9 @@ rule train_emulator:
         f"{LOGS}/emulators/{{emulator}}/z{{z}}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **resources_for(lambda w: needs.emulator(plan, w.emulator)),
     params:
         call="emulators.training.train_emulator",
         spec=lambda w: plan.train(w.emulator, w.z),
@@ -24,6 +27,7 @@ rule validate_emulator:
         validation=f"{RESULTS}/validation/{{emulator}}.nc",
     log:
         f"{LOGS}/validation/{{emulator}}.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -43,6 +47,7 @@ rule tabulate_accuracy:
         other_outputs=f"{RESULTS}/accuracy_other_outputs.csv",
     log:
         f"{LOGS}/accuracy.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -60,9 +65,15 @@ rule report_validation:
     output:
         statements=f"{RESULTS}/validation/{{emulator}}.assumptions.csv",
         bins=f"{RESULTS}/validation/{{emulator}}.bins.csv",
-        figures=figure("validation/{emulator}_residuals", "validation/{emulator}_space"),
+        figures=figure(
+            "validation/{emulator}_residuals",
+            "validation/{emulator}_space",
+            caption="validation",
+            category="Emulators",
+        ),
     log:
         f"{LOGS}/figures/validation/{{emulator}}.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:

@@ -7,6 +7,7 @@ rule verify_posterior:
         verdict=f"{RESULTS}/verification/{{analysis}}.json",
     log:
         f"{LOGS}/verification/{{analysis}}.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -27,6 +28,7 @@ rule tabulate_verdicts:
         reweighted=f"{RESULTS}/reweighted.csv",
     log:
         f"{LOGS}/verification.log",
+    localrule: True
     conda:
         ENVIRONMENT
     params:
@@ -43,11 +45,14 @@ rule test_coverage:
         unpack(lambda w: posterior_files(w.analysis)),
     output:
         table=f"{RESULTS}/coverage/{{analysis}}.csv",
-        figure=figure("coverage_{analysis}"),
+        figure=figure("coverage_{analysis}", caption="coverage"),
     log:
         f"{LOGS}/coverage/{{analysis}}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **resources_for(),
     params:
         call="inference.coverage.write_coverage",
         spec=lambda w: plan.coverage(w.analysis),

@@ -9,7 +9,15 @@ import pandas as pd
 import xarray as xr
 
 from emupost.files import read_netcdf, write_text
-from emupost.report.text import Label, axis_label, labels_of, latex_text, markdown_text, rounded_interval
+from emupost.report.text import (
+    Label,
+    axis_label,
+    labels_of,
+    latex_text,
+    markdown_table,
+    markdown_text,
+    rounded_interval,
+)
 from emupost.report.verification import read_verdicts
 from emupost.study.parameters import Nuisance, Parameter
 
@@ -135,13 +143,6 @@ def write_summary(
     lines += [rf"\begin{{tabular}}{{l{'c' * (len(head) - 1)}}}", r"\hline", " & ".join(head) + r" \\", r"\hline"]
     lines += [" & ".join(row) + r" \\[3pt]" for row in body]
     write_text(latex, "\n".join([*lines, r"\hline", r"\end{tabular}", ""]))
-
-
-def markdown_table(rows: list[list[str]]) -> str:
-    rows = [list(map(markdown_text, row)) for row in rows]
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
 
 
 def _failure_notes(datasets: list[Path]) -> list[str]:

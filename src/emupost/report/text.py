@@ -35,6 +35,13 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*\[\]|$&~]|<(?! )|(?<=\S)>|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
+def markdown_table(rows: list[list[str]]) -> str:
+    rows = [list(map(markdown_text, row)) for row in rows]
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+
+
 def maths_text(text: str) -> str:
     """Upright text for use between dollar signs, with whole-number powers raised, as in mK^2."""
     pieces = _EXPONENT.split(text)

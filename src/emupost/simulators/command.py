@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
@@ -12,6 +13,7 @@ import numpy as np
 
 from emupost.digests import digest
 from emupost.errors import EmupostError, suggest
+from emupost.locks import lock
 from emupost.run_tables import from_long
 from emupost.simulators import Description, Outputs, Runner
 from emupost.simulators.worker import describe_exit
@@ -66,7 +68,14 @@ class Command:
 
     def start(self, redshifts: list[float]) -> Runner:
         scratch = simulator_folder(self.store, self.spec.identity(self.parameters)) / "scratch"
-        return lambda theta: self._run(theta, scratch / digest(theta))
+
+        def run(theta: dict[str, float]) -> list[Outputs]:
+            folder = scratch / digest(theta)
+            # Another study, or a cluster job that outlived its workflow, may be at the same point.
+            with lock(folder / "lock", wait=True) or nullcontext():
+                return self._run(theta, folder)
+
+        return run
 
     def _run(self, theta: dict[str, float], folder: Path) -> list[Outputs]:
         """The folder depends only on the point, so a code that checkpoints finds its files after a restart."""

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from emupost.errors import suggest
 from emupost.study.analyses import Analysis, Figures, model_parameters
-from emupost.study.base import Name, Section, Seed
+from emupost.study.base import MAX_BINS, Name, Section, Seed
 from emupost.study.designs import MAX_POINTS, Design, LatinHypercube, Points, Posterior, count_points
 from emupost.study.emulators import EmulatorSpec
 from emupost.study.experiments import DesignPlot, Experiment, Sweep
@@ -30,6 +30,8 @@ class Study(Section):
     """Seeds training, noise and chains; never a simulation or a design."""
     simulator: SimulatorSpec | None = None
     """What to run. A study whose designs are all finished runs needs none."""
+    max_new_runs: Annotated[int, Field(strict=True, ge=0)] | None = None
+    """Refuse, before anything starts, to simulate more points than this."""
     parameters: Annotated[list[Parameter], Field(min_length=1, max_length=100)]
     """The free parameters."""
     designs: dict[Name, Design] = Field(default_factory=dict)
@@ -128,6 +130,11 @@ class Study(Section):
     def _design_problems(self) -> Iterator[str]:
         if not self.designs and not (self.simulator and self.observations):
             yield "designs: give at least one"
+        if (
+            self.simulator
+            and (bins := len(self.simulator.redshifts) * len(getattr(self.simulator, "k", ()))) > MAX_BINS
+        ):
+            yield f"simulator: {bins:,} bins over all redshifts is more than the limit of {MAX_BINS:,}"
         for name, design in self.designs.items():
             if (size := count_points(design, len(self.parameters)) or 0) > MAX_POINTS:
                 yield f"designs.{name}: {size:,} points is more than the limit of {MAX_POINTS:,}"

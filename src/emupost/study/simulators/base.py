@@ -55,6 +55,14 @@ class BaseSimulatorSpec(Section):
         """Whether emupost replaces part of the simulator, and so must compare itself with the original."""
         return False
 
+    def run_cost(self, parameters: list[Parameter]) -> tuple[float, float]:
+        """A guess at the megabytes and seconds of one call."""
+        return 2000, 60
+
+    def preparation_cost(self, parameters: list[Parameter]) -> tuple[float, float]:
+        """The same for what is made once."""
+        return 0, 0
+
     def default_batch_size(self, points: int, parameters: list[Parameter]) -> int:
         # With an unknown cost, let both the jobs and their number grow as the square root of the work.
         return math.ceil(3 * math.sqrt(points * len(self.redshift_groups(parameters))))

@@ -35,5 +35,8 @@ class CambSpec(BaseSimulatorSpec):
     def evolves_together(self, parameters: list[Parameter]) -> bool:
         return True
 
+    def run_cost(self, parameters: list[Parameter]) -> tuple[float, float]:
+        return 500, 2
+
     def default_batch_size(self, points: int, parameters: list[Parameter]) -> int:
         return 40  # half a second each, against a second to start

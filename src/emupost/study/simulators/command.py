@@ -48,5 +48,8 @@ class CommandSpec(OwnSimulatorSpec, TableOutputs):
     def evolves_together(self, parameters: list[Parameter]) -> bool:
         return True
 
+    def run_cost(self, parameters: list[Parameter]) -> tuple[float, float]:
+        return 2000, 1200
+
     def default_batch_size(self, points: int, parameters: list[Parameter]) -> int:
         return 1

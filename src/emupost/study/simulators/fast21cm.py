@@ -123,15 +123,35 @@ class Fast21cmSpec(BaseSimulatorSpec):
             "engine": "stock" if self.why_stock(parameters) else "fast",
         }
 
+    def _volumes(self) -> tuple[float, float]:
+        """Of the coarse and the fine grid, against 128^3 and 384^3, on which the costs below were measured."""
+        chosen = {
+            key: value for key, value in self.chosen().items() if isinstance(value, int | float) and 0 < value < 1e5
+        }
+        cells = chosen.get("HII_DIM", 256)
+        return (cells / 128) ** 3, (chosen.get("DIM", chosen.get("HIRES_TO_LOWRES_FACTOR", 3) * cells) / 384) ** 3
+
+    def preparation_cost(self, parameters: list[Parameter]) -> tuple[float, float]:
+        coarse, fine = self._volumes()
+        redshifts = len(self.redshifts) + 100 * self.has_history()
+        return 400 + 1900 * fine + (300 + 40 * redshifts) * coarse, 10 + (
+            17 + 3 * redshifts
+        ) * fine + 2 * redshifts * coarse
+
+    def run_cost(self, parameters: list[Parameter]) -> tuple[float, float]:
+        coarse = self._volumes()[0]
+        extra = 0.3 * coarse * ("bispectrum" in self.outputs)
+        if not self.why_stock(parameters):
+            return 300 + 200 * coarse, 0.001 + 0.009 * coarse + extra
+        if not self.evolves_together(parameters):
+            return 400 + 300 * coarse, 0.1 + 1.3 * coarse + extra
+        memory, time = self.preparation_cost(parameters)
+        evolution = 12 + 500 * coarse if self.has_history() else 2 * coarse * len(self.redshifts)
+        return memory + 4000 * coarse * self.has_history(), time * self.frees_cosmology(
+            parameters
+        ) + evolution + extra + 0.5
+
     def default_batch_size(self, points: int, parameters: list[Parameter]) -> int:
         """Enough points that starting the job takes well under a tenth of its time."""
-        cells = self.chosen().get("HII_DIM")
-        volume = ((cells if isinstance(cells, int) and cells > 0 else 256) / 128) ** 3
-        start_up, run = 2.5, 0.1 + 1.3 * volume
-        if not self.why_stock(parameters):
-            start_up, run = 1 + 0.2 * volume, 0.001 + 0.009 * volume
-        elif self.has_history():
-            run = 12 + 500 * volume
-        elif self.evolves_together(parameters):
-            run = 0.5 + (20 + 4 * len(self.redshifts)) * volume
-        return math.ceil(20 * start_up / (run + 0.3 * volume * ("bispectrum" in self.outputs)))
+        start_up = 2.5 if self.why_stock(parameters) else 1 + 0.2 * self._volumes()[0]
+        return math.ceil(20 * start_up / self.run_cost(parameters)[1])

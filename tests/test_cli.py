@@ -1,0 +1,61 @@
+"""The `emupost` command, budgets, and use as a Snakemake module."""
+
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+
+from emupost import cli
+from emupost.errors import EmupostError
+from emupost.plan import Plan
+from emupost.study.reading import read_study
+
+
+@pytest.mark.parametrize(
+    "name", ["default", "python", "command", "finished-runs", "matter-power", "forecast", "park2019"]
+)
+def test_init_gives_a_valid_study_and_overwrites_nothing(tmp_path, name):
+    cli.init(tmp_path / "new", name)
+    assert Plan(read_study(tmp_path / "new/study.yaml"), tmp_path).analyses
+    with pytest.raises(EmupostError, match="exists already"):
+        cli.init(tmp_path / "new", "python")
+
+
+def test_check_counts_what_the_store_has_and_a_budget_is_kept(project, monkeypatch, capsys):
+    def totals():
+        cli.check(project.write())
+        (line,) = (line for line in capsys.readouterr().out.splitlines() if line.startswith("| total"))
+        return [cell.strip() for cell in line.split("|")[2:-1]]
+
+    monkeypatch.chdir(project.folder)
+    project.write_model(fault="time.sleep(0.036)")
+    assert totals() == ["45", "0", "45", "?"]
+    assert "45 new runs" in project.set({"max_new_runs": 44}).run(succeeds=False)
+    assert project.calls() == []
+    project.set({"max_new_runs": 45}).run("simulate", "observe")
+    project.set({"designs.check.size": 1016})
+    *counts, hours = totals()
+    assert counts == ["1045", "45", "1000"]
+    assert float(hours) >= 0.01
+
+
+def test_the_workflow_works_as_a_module(project):
+    project.write()
+    (project.folder / "Snakefile").write_text(
+        f"""
+module emupost:
+    snakefile: "{ROOT}/workflow/Snakefile"
+    config: {{"study": "study.yaml"}}
+
+use rule * from emupost as emupost_*
+
+rule mine:
+    default_target: True
+    input: "results/toy/accuracy.csv"
+    output: "copy.csv"
+    shell: "cp {{input}} {{output}}"
+"""
+    )
+    subprocess.run([sys.executable, "-m", "snakemake", "--cores", "2"], cwd=project.folder, check=True)
+    assert (project.folder / "copy.csv").read_text().startswith("emulator,z,mse")
