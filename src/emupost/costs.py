@@ -64,6 +64,6 @@ def check_budget(plan: Plan, designs: Iterable[str], exact: list[str]) -> None:
     if sum(new.values()) > limit:
         parts = ", ".join(f"{count} for {design}" for design, count in new.items() if count)
         raise EmupostError(
-            f"This would take {sum(new.values())} new runs ({parts}), and max_new_runs is {limit}. Nothing has started. "
+            f"This would take {sum(new.values())} new runs ({parts}), and max_new_runs is {limit}. "
             "If the store should have them, look for a changed simulator setting. Otherwise raise the limit."
         )

@@ -58,5 +58,5 @@ def placement(plan: Plan) -> dict[str, int | str]:
         return {}
     stated = plan.simulator.resources
     tasks = stated.tasks or stated.nodes or 1
-mpi: dict[str, int | str] = {"tasks": tasks, "mpi": "srun"} if tasks > 1 else {}
+    mpi: dict[str, int | str] = {"tasks": tasks, "mpi": "srun"} if tasks > 1 else {}
     return mpi | {"nodes": stated.nodes} if stated.nodes else mpi

@@ -62,7 +62,10 @@ def _one_table(spec: BandPowers, path: Path) -> xr.Dataset:
     if spec.z is not None and ("z" in spec.columns or table.find("z") is not None):
         raise EmupostError(f"{path} has a z column, so remove z from the observation. `redshifts` selects among them.")
     if spec.z is None and "z" not in spec.columns and table.find("z") is None:
-        raise EmupostError(f"{path} has no column 'z'. Give the observation a z, or name the column under `columns`.")
+        raise EmupostError(
+            f"{path} has no column 'z' in its header, {table.names}, which is the last line above the numbers. "
+            "Give the observation a z, or name the column under `columns`."
+        )
     k, value = _wavenumbers(table, key("k")), table.column(key("power"), gaps=True)
     z = table.column(key("z")) if spec.z is None else np.full(len(k), spec.z)
     more: dict = {}
