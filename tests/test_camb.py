@@ -47,7 +47,15 @@ def test_inputs_that_camb_would_misread_are_refused(tmp_path, change, message):
 
 def test_the_example_runs_with_fewer_points(tmp_path):
     project = example(tmp_path, "matter-power")
-    project.set({"designs.training.size": 24, "designs.check.size": 8, "simulator.k.bins": 12, "analyses.naive": None})
+    project.set(
+        {
+            "designs.training.size": 24,
+            "designs.check.size": 8,
+            "simulator.k.bins": 12,
+            "analyses.naive": None,
+            "analyses.propagated.verify": 0,
+        }
+    )
     project.run("results/matter-power/summary.csv", "validate")
     summary = project.summary("propagated")
     assert (abs(summary["median"] - list(FIDUCIAL.values())) < 1.5 * (summary.upper - summary.lower)).all()

@@ -69,7 +69,7 @@ def test_a_restart_finds_the_scratch_folder_as_it_was(project):
 def test_a_time_limit_also_ends_what_the_program_started(project):
     fault = "print(subprocess.Popen(['sleep', '1000']).pid, flush=True); time.sleep(1000)"
     use_program(project, fault, time_limit="2s").source().get(POINT, [8, 12], 4, "test")
-    pid = int(next(project.folder.glob("store/*/scratch/*/log.txt")).read_text())
+    pid = int(next(project.folder.glob("store/scratch/*/*/log.txt")).read_text())
     time.sleep(0.2)
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
@@ -81,7 +81,7 @@ def test_a_template_is_filled_and_nothing_passes_through_a_shell(project):
     command = [sys.executable, "copy.py", "{parameters}", hostile]
     use_program(project, "", command=command, template="input.ini", settings={"note": hostile})
     assert "wrote no table" in project.source().get(POINT, [8, 12], 4, "test")[0].reason
-    log = next(project.folder.glob("store/*/scratch/*/log.txt")).read_text()
+    log = next(project.folder.glob("store/scratch/*/*/log.txt")).read_text()
     assert log == f"a = 2.0\nz = 8.0 12.0\nnote = {hostile} {{x}} $\n {hostile}\n"
     assert not list(project.folder.rglob("gone"))
     (project.folder / "input.ini").write_text("${notes}")
@@ -106,3 +106,18 @@ def test_the_example_simulates(tmp_path):
     runs = project.load("datasets/training.nc")
     np.testing.assert_allclose(runs.variance, runs.power.sum("k"))
     np.testing.assert_allclose(runs.power.sel(z=9, k=0.2), runs.theta.sel(parameter="amplitude") / 10)
+
+
+def test_a_corrected_column_name_costs_no_run(project):
+    use_program(project, "", columns={"power": "Pk"})
+    assert "no column 'Pk'" in project.source().get(POINT, [8, 12], 4, "test")[0].reason
+    assert use_program(project, "").source().get(POINT, [8, 12], 4, "test")[0].outputs
+    assert len(project.calls()) == 1
+
+
+def test_a_run_during_which_the_program_was_edited_is_not_kept(project):
+    source = use_program(project, "open(__file__, 'a').write('# edited')").source()
+    with pytest.raises(EmupostError, match="files changed"):
+        source.get(POINT, [8, 12], 4, "test")
+    assert source.find(POINT, [8, 12]) == [None]
+    assert not list(project.folder.rglob("finished*"))

@@ -41,13 +41,17 @@ def test_cross_validation_in_the_ball(project):
     project.set(
         {"designs": {"train": {"kind": "lhs", "size": 30, "ball": True}}, "emulators.net.validate": {"folds": 3}}
     )
+    project.set({"emulators.net.k_range": [0.15, 1], "observations.mock.k_range": [0.15, 1], "analyses.fit.verify": 20})
     project.set({"observations.mock.noise.fraction": 100}).run("results/toy/summary.csv", "validate")
     accuracy = pd.read_csv(project.results / "accuracy.csv").iloc[0]
     assert (accuracy.training_runs, accuracy.validation_runs) == (30, 30)
+    assert project.summary("fit").verdict.a == "pass"
     assert 0 < accuracy.median_error < 1e-3
     for points in (project.load("datasets/train.nc").theta.values, project.load("chains/fit.nc").samples.values):
         radius = np.linalg.norm(points - [2, 0], axis=1) / 2
         assert radius.max() < 1 + 1e-6
         assert np.median(radius**2) == pytest.approx(0.5, abs=0.15)
+    with pytest.raises(EmupostError, match="outside the ball"):
+        project.set({"observations.mock.truth": {"a": 3.9, "b": 1.9}}).read()
     with pytest.raises(EmupostError, match="outside the ball"):
         load_emulator(project.results / "emulators/net").predict([3.9, 1.9])

@@ -57,7 +57,7 @@ def test_the_likelihood_against_scipy(seed, limit, scale, model_error, propagate
 )
 def test_a_model_function_gives_what_it_would_for_each_point_alone(function):
     k, rng = np.array([0.1, 0.2]), np.random.default_rng(0)
-    model = _UserModel(function, "model", Projection(0, k, np.eye(2), np.eye(2)), ["b"])
+    model = _UserModel(function, "model", Projection(0, k, np.eye(2), np.ones(2), np.eye(2)), ["b"])
     for _ in range(2):
         power, theta = rng.random((30, 2)), rng.random((30, 1))
         expected = [function(k, each, {"b": b}) for each, (b,) in zip(power, theta, strict=True)]

@@ -54,7 +54,7 @@ def test_the_model_is_interpolated_and_converted_to_the_datas_units(read, k_unit
     h = 0.7 if k_unit == "h/Mpc" else 1
     k = np.array([0.123, 0.777]) * h
     expected = k**-1.5 * (h**3 if quantity == "P" else k**3 / (2 * np.pi**2))
-    np.testing.assert_allclose(GRID**-1.5 @ projection.to_nodes @ projection.to_bands, expected, rtol=1e-4)
+    np.testing.assert_allclose(projection.at_nodes(GRID**-1.5) @ projection.to_bands, expected, rtol=1e-4)
 
 
 def test_a_window_may_reach_one_percent_outside_and_is_not_renormalised(read):
@@ -63,7 +63,7 @@ def test_a_window_may_reach_one_percent_outside_and_is_not_renormalised(read):
         return read("k,power,sigma\n0.3,1,1\n", files, z=9, window={"file": "w", "k": "k"})
 
     (projection,) = projections(bands(0.01), describe(), "data")
-    assert np.ones(40) @ projection.to_nodes @ projection.to_bands == pytest.approx(1.1)
+    assert projection.at_nodes(np.ones(40)) @ projection.to_bands == pytest.approx(1.1)
     with pytest.raises(EmupostError, match=r"the band at z = 9, k = 0\.3 has 1\.5% of its window outside"):
         projections(bands(-0.02), describe(), "data")
 
@@ -129,12 +129,22 @@ def test_real_data_priors_nuisance_and_derived_parameters_in_one_study(project):
                     "fixed": {"b": 0.5},
                     "priors": {"c": {"kind": "gaussian", "mean": 1, "sigma": 0.3}},
                 },
+                "torn": {
+                    "emulator": "net",
+                    "observation": "level",
+                    "priors": {"a": {"kind": "gaussian", "mean": 0.5, "sigma": 0.01}},
+                },
                 "limit": {"emulator": "net", "observation": "ceiling"},
                 "bad": {"emulator": "net", "observation": "wrong"},
             },
             "figures": {"dpi": 40},
         }
-    ).run()
+    )
+    project.set({f"analyses.{name}.verify": 0 for name in ("limit", "bad", "torn")})
+    project.run(
+        "sample", "results/toy/summary.csv", "results/toy/figures/corner.png", "results/toy/figures/fit_both.png"
+    )
+    assert {project.summary(name).verdict.iloc[0] for name in ("both", "held")} == {"pass"}
 
     def check(analysis, name, mean, sigma):
         found = project.summary(analysis).loc[name]
@@ -152,9 +162,22 @@ def test_real_data_priors_nuisance_and_derived_parameters_in_one_study(project):
     assert limit.limit.a == pytest.approx(1.91, abs=0.03)
     text = (project.results / "summary.md").read_text()
     assert all(words in text for words in ("< 1.9", "unconstrained", "0.5 (fixed)", "bad: the best fit is bad"))
-    assert text.count("best fit is bad") == 1
+    assert text.count("best fit is bad") == 2
+    assert "torn: the best fit is bad" in text
     names = loadMCSamples(str(project.results / "chains/both"), no_cache=True).getParamNames()
+    with (project.folder / "extras.py").open("a") as file:
+        file.write("\n# edited")
+    project.run("observe")
+    assert "Sampling held" in project.run("sample", "--dry-run")
     assert (names.getRunningNames(), names.getDerivedNames()) == (["a", "b", "c"], ["level_z8", "total"])
+
+
+def test_bins_too_coarse_for_the_data_are_refused(project):
+    project.write_model(fault="return (1 + a) * k ** (b / 10 - 3)")
+    rows = "".join(f"{k},{3 * k**-3},{0.03 * k**-3}\n" for k in (0.14, 0.28, 0.56))
+    (project.folder / "bands.csv").write_text("k,power,sigma\n" + rows)
+    project.set({"observations.mock": {"file": "bands.csv", "z": 8, "k_unit": "1/Mpc"}, "emulators.net.model": "gp"})
+    assert "bins are too coarse" in project.run("sample", succeeds=False)
 
 
 def test_survey_designs_are_compared(project):
@@ -165,7 +188,7 @@ def test_survey_designs_are_compared(project):
     project.set(
         {"observations": {name: {"truth": {"a": 2, "b": 0.5}, "noise": noise} for name, noise in surveys.items()}}
     )
-    project.set({"analyses": {name: {"emulator": "net", "observation": name} for name in surveys}})
+    project.set({"analyses": {name: {"emulator": "net", "observation": name, "verify": 0} for name in surveys}})
     project.run("results/toy/forecast.csv")
     table = pd.read_csv(project.results / "forecast.csv", index_col="analysis")
     assert table.instrument.tolist() == ["HERA331", "antennas.txt"]

@@ -47,7 +47,11 @@ def test_the_likelihood_of_heras_limits_equals_a_direct_calculation(tmp_path):
 
 def test_sdss_galaxies_give_the_collaborations_bias_and_omega_m(tmp_path):
     project = with_data(tmp_path, "sdss-lrg", "sdss_lrg_dr4")
-    project.set({"designs.training.points_per_axis": 12, "designs.check.size": 5}).run("results/sdss-lrg/summary.csv")
+    project.set({"designs.training.size": 16, "designs.check.size": 5, "analyses.free.verify": 0}).run(
+        "results/sdss-lrg/summary.csv"
+    )
+    b, q = project.load("chains/collaboration.nc").best_fit.sel(parameter=["b", "Q"]).values
+    assert (b, q) == (pytest.approx(1.908, rel=0.02), pytest.approx(30.81, rel=0.03))
     omega_m = project.summary("free").loc["Omega_m"]
     assert (omega_m["median"], (omega_m.upper - omega_m.lower) / 2) == pytest.approx((0.252, 0.017), abs=0.003)
 

@@ -31,6 +31,8 @@ MISTAKES = [
     ({"simulator.settings": {"a": 1}}, "a is a free parameter too"),
     ({"simulator.function": "absent.py:power"}, "there is no file"),
     ({"simulator.redshifts": [8, 8.0]}, "listed twice"),
+    ({"simulator.settings": {"bias": {8: 1}}}, "whose keys are text"),
+    ({"simulator.version": 1.1}, "Put it in quotes"),
     ({"simulator.k": [0.2, 0.1]}, "must increase"),
     ({"emulators.net.validate": "train"}, "cannot validate too"),
     ({"emulators.net.validate": 1.5}, "emulators.net.validate: Input should be less than 1"),
@@ -60,10 +62,12 @@ def test_bad_yaml_is_named(tmp_path, text, message):
 
 def test_numbers_are_read_as_people_write_them(project):
     path = project.write()
-    path.write_text(path.read_text().replace("fraction: 0.02", "fraction: 1e-3").replace("size: 24", "size: 010"))
+    path.write_text(path.read_text().replace("fraction: 0.02", "fraction: 1e-3"))
     study = read_study(path)
     assert study.observations["mock"].noise.fraction == 0.001
-    assert study.designs["train"].size == 10
+    path.write_text(path.read_text().replace("size: 24", "size: 010"))
+    with pytest.raises(EmupostError, match="valid integer"):
+        read_study(path)
 
 
 def _paths(node, prefix=""):

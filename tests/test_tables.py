@@ -39,6 +39,20 @@ def test_any_way_of_saving_gives_the_same_numbers(tmp_path_factory, rows, style,
     np.testing.assert_array_equal(np.column_stack(columns), rows)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#\tk\tpower\tsigma\n1\t2\t3\t\n",
+        "HERA band powers\n# k power sigma\n# by my pipeline\n1 2 3\n",
+        "k,power,sigma\n1/Mpc,mK^2,mK^2\n1,2,3\n",
+    ],
+)
+def test_the_header_is_found_among_other_lines(tmp_path, text):
+    (tmp_path / "table.txt").write_text(text)
+    table = read_table(tmp_path / "table.txt", ["k", "power"])
+    assert [table.column(name).item() for name in ("k", "power", "sigma")] == [1, 2, 3]
+
+
 def test_unmeasured_cells_are_gaps(read):
     table = read("k,power,sigma\n1,2,\n2,,inf\n,,\n3,NaN,4\n")
     np.testing.assert_array_equal(table.column("sigma", gaps=True), [np.nan, np.inf, 4])

@@ -7,13 +7,14 @@ simulator:
   redshifts: [0]
   k_unit: h/Mpc            # the data's unit
   k: {range: [1e-4, 1], bins: 257}
-  settings: {H0: 72, ombh2: 0.02233, ns: 0.951, As: 2.07e-9, mnu: 0}
+  settings: {ombh2: 0.02233, ns: 0.951, As: 2.079e-9, mnu: 0}   # sigma_8 = 0.756 at the collaboration's cosmology
 
 parameters:
   - {name: Omega_m, range: [0.18, 0.36], label: '\Omega_{\rm m}'}
+  - {name: H0, range: [71, 74], label: 'H_0', unit: km/s/Mpc}
 
 designs:
-  training: {kind: grid, points_per_axis: 20}
+  training: {kind: lhs, size: 50}
   check: {kind: lhs, size: 40}
 
 emulators:
@@ -33,4 +34,5 @@ observations:
       - {name: Q, range: [0, 60]}
 
 analyses:
-  free: {emulator: network, observation: lrg, derived: [sigma_8]}
+  collaboration: {emulator: network, observation: lrg, fixed: {Omega_m: 0.238, H0: 73}, verify: 0}
+  free: {emulator: network, observation: lrg, fixed: {H0: 72}, derived: [sigma_8]}

@@ -62,7 +62,7 @@ def check(path: Path) -> None:
     print(f"{path} is a valid study.")
     if not (simulated := [name for name in plan.designs if name not in plan.finished]):
         return
-    costs = design_costs(plan, simulated)
+    costs = design_costs(plan, simulated, redrawn=plan.designs)
     rows = [(each.design.strip("_"), each.runs, each.stored, each.core_hours) for each in costs]
     timed = all(each.core_hours is not None for each in costs)
     rows.append(

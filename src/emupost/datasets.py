@@ -42,7 +42,12 @@ def gather_dataset(
         "Fix the simulator or narrow the ranges. To go on without some of a design's points, raise "
         "simulator.max_failed_share. To try them again, raise simulator.retry by one."
     )
-    check_failures(gathered, Space(parameters), title, max_failed_share, remedy)
+    try:
+        check_failures(gathered, Space(parameters), title, max_failed_share, remedy)
+    except EmupostError:
+        for path in (path for path in receipts if json.loads(path.read_bytes())["interrupted"]):
+            path.unlink()  # so that running again tries the runs that were killed
+        raise
     write_netcdf(gathered, dataset, simulator=simulator.identity(parameters), parameters=parameters)
 
 

@@ -31,6 +31,7 @@ def check_effects(
     # The centre may be a place where nothing matters, such as a fully ionised box, so look elsewhere too.
     elsewhere = space.design_points(np.random.default_rng(0).random((_FURTHER_TRIES, len(space))))
     inert = []
+    _check_it_runs(source, np.vstack([read_design(points), elsewhere[:1]]), bins)
     for column, ends in zip(
         map(space.names.index, checked), read_design(points).reshape(-1, 2, len(space)), strict=True
     ):
@@ -46,6 +47,14 @@ def check_effects(
             "allow_no_effect: true."
         )
     write_text(verdict, "No parameter was found to have no effect.\n")
+
+
+def _check_it_runs(source: Source, points: np.ndarray, bins: int) -> None:
+    runs = (source.get(point[None], source.groups()[0], bins, "ends of the ranges")[0] for point in points)
+    if all((last := run).reason for run in runs):
+        raise EmupostError(
+            f"The simulator failed at every point tried so far: {last.reason}. Fix it, or raise simulator.retry."
+        )
 
 
 def _same_outputs(source: Source, pair: np.ndarray, bins: int) -> bool:

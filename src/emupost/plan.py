@@ -12,6 +12,7 @@ from emupost.digests import canonical_json, digest, digests_of_files_in, file_di
 from emupost.errors import EmupostError
 from emupost.study.base import redshift_label
 from emupost.study.designs import Design, LatinHypercube, Points, Posterior, TableDesign, count_points
+from emupost.study.emulators import FEWEST_VALIDATION_RUNS
 from emupost.study.expansion import expand, is_added, verification_design
 from emupost.study.experiments import DesignPlot, Sweep
 from emupost.study.functions import source_digests
@@ -28,7 +29,7 @@ ENGINE_POINTS = "_engine"
 
 class Plan:
     def __init__(self, study: Study, cache: Path = Path(".snakemake/emupost")) -> None:
-        self._as_written = study
+        self.as_written = study
         self.analyses = list(study.analyses)
         """Those that are reported. `study` also holds the steps on the way to them."""
         self.study = study = expand(study)
@@ -59,6 +60,11 @@ class Plan:
             for z in set(analysis.redshifts or ()) - set(self.redshifts.values()):
                 raise EmupostError(
                     f"analyses.{name}.redshifts: z = {z:g} is not simulated. Choose from {', '.join(self.redshifts)}."
+                )
+        for name, emulator in self.as_written.emulators.items():
+            if isinstance(emulator.validation, str) and self.size(emulator.validation) < FEWEST_VALIDATION_RUNS:
+                raise EmupostError(
+                    f"emulators.{name}.validate needs a design of {FEWEST_VALIDATION_RUNS} points at the very least."
                 )
         for name, experiment in self.study.experiments.items():
             if not isinstance(experiment, DesignPlot) and experiment.z not in self.redshifts.values():
@@ -199,7 +205,7 @@ class Plan:
             parameters=self._unlabelled,
             seed=seed,
             z=self.redshifts[z],
-            ball=all(getattr(self.designs[each], "ball", False) for each in emulator.train),
+            ball=self.study.keeps_to_ball(name),
             withheld=self._withheld(name),
         )
 
@@ -238,7 +244,8 @@ class Plan:
     def _posterior(self, name: str) -> dict[str, Any]:
         analysis = self.study.analyses[name]
         specs = {each: self._unlabelled_observation(each) for each in analysis.observation}
-        digests = [source_digests(entry) for entry in analysis.derived if ":" in entry]
+        functions = [*analysis.derived, *(each["model"] or "" for each in specs.values())]
+        digests = [source_digests(entry) for entry in functions if ":" in entry]
         return {"name": name, "analysis": analysis, "specs": specs, "digests": digests}
 
     def sample(self, name: str) -> str:
@@ -296,8 +303,14 @@ class Plan:
     def figure(self) -> str:
         return self._downstream(dpi=self.study.figures.dpi)
 
+    def leftovers(self, results: Path) -> list[Path]:
+        """Results of entries that the study no longer has, which no rule keeps up to date."""
+        chains = [path for path in results.glob("chains/*.txt") if path.stem not in self.study.analyses]
+        emulators = [path for path in results.glob("emulators/*") if path.name not in self.study.emulators]
+        return sorted([*chains, *emulators, *([] if self.analyses else results.glob("summary.*"))])
+
     def page(self) -> str:
-        study = self._as_written
+        study = self.as_written
         uses = {each.sampler for each in study.analyses.values()} | {study.simulator.kind if study.simulator else ""}
         uses |= {"telescope" for mock in self._mocks.values() if mock.noise.is_telescope}
         resolved = study.model_dump(mode="json", by_alias=True, exclude_none=True)

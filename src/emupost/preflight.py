@@ -13,12 +13,16 @@ from emupost.inference.derived import check_derived
 from emupost.observations.bands import in_range, projections
 from emupost.observations.observe import measured_bands, mock_redshifts
 from emupost.observations.sensitivity_files import rebinned_sensitivity
+from emupost.parameters import Space
 from emupost.plan import STORE, Plan
 from emupost.report.text import axis_label
+from emupost.run_tables import read_runs
 from emupost.simulators import Description, build_simulator
-from emupost.study.functions import load_function
+from emupost.study.designs import TableDesign
+from emupost.study.functions import check_defined, load_function
 from emupost.study.observations import Measurement, Mock, Observation
 from emupost.study.simulators.base import installed_version
+from emupost.study.simulators.python import PythonSpec
 from emupost.study.study import Study
 
 
@@ -31,6 +35,14 @@ def check_study(plan: Plan) -> None:
             print(f"The simulator warns: {message}", file=sys.stderr)
     else:
         description = Description.model_validate(plan.finished[min(plan.finished)].description)
+    if isinstance(study.simulator, PythonSpec):
+        check_defined(study.simulator.function)
+    for name in plan.finished if study.simulator or len(plan.finished) > 1 else ():
+        design = study.designs[name]
+        assert isinstance(design, TableDesign)
+        read_runs(design, Space(study.parameters)).on_grid(redshifts, description.k, design.file)
+    for emulator in study.emulators.values():
+        description.within(emulator.k_range)
     problems, measured = list(_label_problems(study)), {}
     for name, observation in study.observations.items():
         try:

@@ -16,6 +16,7 @@ from emupost.study.designs import MAX_POINTS, TableDesign
 from emupost.study.outputs import TableOutputs
 from emupost.tables import Table, check_size, read_table
 
+_MOST_SPARE_COLUMNS = 1  # such as a run's number
 K_TOLERANCE = 1e-3  # relative: tables are often printed to four figures
 
 
@@ -83,7 +84,7 @@ def read_runs(design: TableDesign, space: Space) -> Runs:
 
 
 def _read_text(design: TableDesign, space: Space) -> tuple[Runs, Callable[[int], str]]:
-    table = read_table(design.file)
+    table = read_table(design.file, [*space.names, *design.columns.values()])
     theta = np.column_stack([table.column(design.columns.get(name, name)) for name in space.names])
     first_rows = np.arange(len(theta))
     if "{" in str(design.columns.get("power")):
@@ -92,6 +93,11 @@ def _read_text(design: TableDesign, space: Space) -> tuple[Runs, Callable[[int],
         point = pd.DataFrame(theta).groupby(list(range(len(space))), sort=False).ngroup().to_numpy()
         first_rows = np.unique(point, return_index=True)[1]
         runs = from_long(table, design, theta[first_rows], point, design.redshifts)
+    elif table.cells.shape[1] > len(space) + _MOST_SPARE_COLUMNS:
+        raise EmupostError(
+            f"{design.file} has {table.cells.shape[1] - len(space)} columns besides the parameters. If they are "
+            'spectra, name them, as in columns: {power: "P_z{z}_k{k}"}. To simulate these points, remove them.'
+        )
     else:
         runs = Runs(theta)
     return runs, lambda row: f"line {table.cells.index[first_rows[row]]}"

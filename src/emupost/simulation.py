@@ -29,9 +29,16 @@ class Source:
 
     def __init__(self, simulator: SimulatorSpec, parameters: list[Parameter], store: Path, key: str) -> None:
         self.spec, self.parameters, self.store = simulator, parameters, store.absolute()
-        self._identity = simulator.identity(parameters)
-        if digest(self._identity) != key:
+        self._identity, self._key, self._files = simulator.identity(parameters), key, simulator.files()
+        self._stamps: list[tuple[int, int]] | None = None
+        self.check_unchanged()
+
+    def check_unchanged(self) -> None:
+        """Or new code's runs would be stored under the old code's key."""
+        stamps = [(status.st_ctime_ns, status.st_size) for status in map(Path.stat, self._files)]
+        if stamps != self._stamps and digest(self.spec.identity(self.parameters)) != self._key:
             raise EmupostError("The simulator's files changed while the study was running. Run it again.")
+        self._stamps = stamps
 
     def groups(self) -> list[list[float]]:
         return self.spec.redshift_groups(self.parameters)
@@ -96,6 +103,7 @@ class Session:
             wait([worker.pipe for worker in busy], timeout=0.25)
             for worker in list(busy):
                 if run := worker.result(self._time_limit()):
+                    self._source.check_unchanged()
                     runs[keys[row := busy.pop(worker)]] = run
                     self._writer.add(stored[row], run)
                     self._slowest = self._slowest if run.reason else max(self._slowest or 0, run.seconds)

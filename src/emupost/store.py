@@ -38,10 +38,6 @@ class Run:
     """It was stopped from outside, and so says nothing about these parameter values."""
 
 
-def simulator_folder(store: Path, identity: dict[str, Any]) -> Path:
-    return store / f"{identity['kind']}-{digest(identity)}"
-
-
 class Shelf:
     """The runs of one simulator at one set of redshifts. Points have their columns in the identity's order."""
 
@@ -49,7 +45,7 @@ class Shelf:
         self._identity = identity
         self._retry = retry
         label = redshift_label(redshifts[0]) if len(redshifts) == 1 else "all"
-        self.folder = simulator_folder(store, identity) / f"z{label}"
+        self.folder = store / f"{identity['kind']}-{digest(identity)}" / f"z{label}"
 
     def find(self, points: np.ndarray) -> list[Run | None]:
         keys = point_keys(points)

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,8 +67,8 @@ class Table:
             raise EmupostError(f"{self.path}, line {self.cells.index[row]}: {problem(row)}.")
 
 
-def read_table(path: Path) -> Table:
-    """The rows start at the first line that is mostly numbers. The header is the last line before that which fits."""
+def read_table(path: Path, expected: Collection[str | int] = ()) -> Table:
+    """The rows start at the first line that is mostly numbers. `expected` names help to find the header above them."""
     check_size(path)
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
@@ -82,7 +82,7 @@ def read_table(path: Path) -> Table:
     numbers = [i + 1 for i in range(start, len(body)) if body[i].strip(_EMPTY_CELLS + '"')]
     rows = [body[number - 1] for number in numbers]
     width = len(_split(rows[0].rstrip(_EMPTY_CELLS), separator))
-    names = _header(lines[:start], separator, range(width, len(_split(rows[0], separator)) + 1))
+    names = _header(lines[:start], separator, range(width, len(_split(rows[0], separator)) + 1), expected)
     above = next((i for i in range(start - 1, -1, -1) if body[i].strip(_EMPTY_CELLS + '"')), None)
     if above is not None and _looks_like_data(body[above], separator, width):
         raise EmupostError(f"{path}, line {above + 1}: this is neither a header nor a row of numbers. Correct it.")
@@ -131,19 +131,21 @@ def _looks_like_data(line: str, separator: str | None, width: int) -> bool:
     )
 
 
-def _header(lines: Sequence[str], separator: str | None, widths: range) -> list[str]:
-    """The last line that fits the rows. A comment counts too, since that is where NumPy writes a header."""
-    comments = [line.strip().removeprefix("#") for line in lines if line.lstrip().startswith("#")]
+def _header(lines: Sequence[str], separator: str | None, widths: range, expected: Collection[str | int]) -> list[str]:
+    """Of the lines that fit the rows, the last with the most expected names. NumPy writes its header as a comment."""
+    comments = [line.strip().removeprefix("#").lstrip() for line in lines if line.lstrip().startswith("#")]
     plain = [_COMMENT.sub("", line) for line in lines if not line.lstrip().startswith("#")]
+    candidates = []
     for line in reversed(comments + plain):
         names = _split(line.rstrip(_EMPTY_CELLS), separator)
         # Single words that do not fit are still a header, so that the mismatch is reported. Prose is a title.
         words = separator and line in plain and len(names) > 1 and " " not in "".join(names)
         if words or (names and len(names) in widths):
-            return names
-        if line in comments and len(line.split()) in widths:
-            return line.split()
-    return []
+            candidates.append(names)
+        elif line in comments and len(line.split()) in widths:
+            candidates.append(line.split())
+    wanted = {str(name).lower() for name in expected}
+    return max(candidates, key=lambda names: len(wanted.intersection(map(str.lower, names))), default=[])
 
 
 def _parse(path: Path, rows: list[str], numbers: list[int], separator: str | None) -> pd.DataFrame:

@@ -177,6 +177,7 @@ def check_before_first_job():
         check_budget(
             plan,
             designs={job.wildcards.design for job in jobs if job.rule.name == "simulate_batch"},
+            redrawn={job.wildcards.design for job in jobs if job.rule.name in ("draw_from_chain", "draw_tempered")},
             exact=[job.wildcards.analysis for job in jobs if job.rule.name == "sample_simulated"],
         )
 
@@ -185,6 +186,8 @@ def print_results():
     summary = Path(RESULTS, "summary.md")
     if any(str(summary) in job.output for job in workflow.dag.jobs):
         print(f"\n{summary.read_text(encoding='utf-8')}")
+    if leftovers := plan.leftovers(Path(RESULTS)):
+        print("Out of date, from entries that the study no longer has:", *leftovers, sep="\n  ")
     page = any(job.rule.name == "write_page" for job in workflow.dag.jobs)
     print(f"The results are in {os.path.abspath(RESULTS)}" + ". Start with report.html." * page)
 

@@ -2,6 +2,7 @@ rule verify_posterior:
     input:
         unpack(lambda w: posterior_files(w.analysis)),
         fit=f"{RESULTS}/chains/{{analysis}}.nc",
+        prior_wide=lambda w: f"{RESULTS}/validation/{plan.as_written.analyses[w.analysis].emulator}.nc",
         dataset=lambda w: datasets([verification_design(w.analysis)])[0],
     output:
         verdict=f"{RESULTS}/verification/{{analysis}}.json",

@@ -48,15 +48,15 @@ class DataModel:
         self.needs = list(dict.fromkeys((block.output, block.projection.z) for block in self._blocks))
         self._to_bands = scipy.linalg.block_diag(*(block.projection.to_bands for block in self._blocks))
         # Interpolation makes no new numbers, so the emulator's error has at most this many dimensions.
-        bins = {(block.output, block.projection.z): len(block.projection.to_nodes) for block in self._blocks}
+        bins = {(block.output, block.projection.z): len(block.projection.spline) for block in self._blocks}
         self.independent_values = sum(bins.values())
         self._windowed = not np.array_equal(self._to_bands, np.eye(len(self._to_bands)))
 
-    def at_nodes(self, output_at: OutputAt) -> np.ndarray:
-        """(point, node). Linear, so it takes an emulator's residuals too."""
+    def at_nodes(self, output_at: OutputAt, in_log: bool = False) -> np.ndarray:
+        """(point, node). Linear unless `in_log`, so it takes an emulator's residuals too."""
         values = {need: output_at(*need) for need in self.needs}
         return np.hstack(
-            [values[block.output, block.projection.z] @ block.projection.to_nodes for block in self._blocks]
+            [block.projection.at_nodes(values[block.output, block.projection.z], in_log) for block in self._blocks]
         )
 
     def bands(self, nodes: np.ndarray, theta: np.ndarray) -> np.ndarray:

@@ -84,7 +84,13 @@ class EmulatedPosterior(Posterior):
 
         return with_error
 
-    def notes(self) -> list[str]:
+    def notes(self, best: np.ndarray) -> list[str]:
+        own = self.emulator.space.to_unit(self.problem.prior.theta(best[None])[:, : self.problem.dimensions])
+        at_wall = self.emulator.ball and np.linalg.norm(2 * own - 1) > 0.99
+        wall = "the best fit is at the edge of the emulator's ball, which cuts the posterior off. Widen the ranges."
+        return [wall] * bool(at_wall) + self._validation_notes()
+
+    def _validation_notes(self) -> list[str]:
         if self._validation is None:
             return []
         runs = read_netcdf(self._validation).sizes["point"]

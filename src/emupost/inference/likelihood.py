@@ -36,8 +36,13 @@ class Likelihood:
         residuals: np.ndarray | None = None,
         *,
         linear: bool = True,
+        floor: np.ndarray | None = None,
     ) -> None:
-        """`residuals` are the model's errors on validation runs, as (run, node). Without them b and S are zero."""
+        """`residuals` are the model's errors on validation runs, as (run, node). Without them b and S are zero.
+
+        `floor` is the least value at each node that removing the bias may give.
+        """
+        self._floor = floor
         self._to_bands, self.data, self._bias = to_bands, data, np.zeros(1)
         self._measured, self._limits = np.flatnonzero(data.limit == 0), np.flatnonzero(data.limit)
         self._fixed_covariance, self._varying_errors = data.covariance, None
@@ -59,7 +64,8 @@ class Likelihood:
         return self._terms(nodes, theta)[1]
 
     def prediction(self, nodes: np.ndarray, theta: np.ndarray) -> np.ndarray:
-        return self._to_bands(nodes - self._bias, theta)
+        unbiased = nodes - self._bias
+        return self._to_bands(unbiased if self._floor is None else np.maximum(unbiased, self._floor), theta)
 
     def covariance(self, nodes: np.ndarray, theta: np.ndarray) -> np.ndarray:
         """V, as (point, band, band)."""

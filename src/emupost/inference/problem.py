@@ -74,10 +74,13 @@ class Problem:
 
     def likelihood(self, validation: Path | None = None) -> Likelihood:
         """With the emulator's error that `validation` holds, or without any."""
-        residuals = (
-            self.model.at_nodes(validation_outputs(read_netcdf(validation), "residuals")) if validation else None
-        )
-        return Likelihood(self.model.bands, self.data, residuals, linear=self.model.is_linear)
+        if validation is None:
+            return Likelihood(self.model.bands, self.data)
+        runs, linear = read_netcdf(validation), self.model.is_linear
+        residuals, truth = (self.model.at_nodes(validation_outputs(runs, each)) for each in ("residuals", "truth"))
+        # A `model` function may take the root or logarithm of a spectrum that is never negative.
+        floor = None if linear else np.where(truth.min(axis=0) >= -1e-9 * truth.max(), 0, -np.inf)
+        return Likelihood(self.model.bands, self.data, residuals, linear=linear, floor=floor)
 
     def as_dataset(self) -> xr.Dataset:
         """The bands as they are fitted, with what a figure needs to label them."""

@@ -15,10 +15,10 @@ _BAD_FIT = 1e-3
 
 
 def best_fit(posterior: Posterior, start: np.ndarray) -> np.ndarray:
-    """On the unit cube. No gradients: a model may be a step function of a parameter."""
+    """The posterior's peak on the unit cube. No gradients: a model may be a step function of a parameter."""
     options = {"xatol": 1e-7, "fatol": 1e-6, "adaptive": len(start) > 2}
     return minimize(
-        lambda unit: -posterior.log_likelihood(unit[None])[0] + 1e9 * (posterior.log_prior(unit[None])[0] < -1e6),
+        lambda unit: -posterior.log_density(unit[None])[0],
         start,
         method="Nelder-Mead",
         bounds=[(0, 1)] * len(start),
@@ -28,19 +28,26 @@ def best_fit(posterior: Posterior, start: np.ndarray) -> np.ndarray:
 
 def fit_record(posterior: Posterior, chain: Chain, best: np.ndarray, derived: dict[str, np.ndarray]) -> xr.Dataset:
     """`best` is on the unit cube."""
-    problem, likelihood, nodes_at, notes = posterior.problem, posterior.likelihood, posterior.nodes, posterior.notes()
+    problem, likelihood, nodes_at, notes = (
+        posterior.problem,
+        posterior.likelihood,
+        posterior.nodes,
+        posterior.notes(best),
+    )
     prior, space = problem.prior, problem.prior.space
     samples = np.column_stack([space.from_unit(chain.samples), *derived.values()])
     names, unknown = [*space.names, *derived], [np.nan] * len(derived)
     some, at_best = prior.theta(chain.samples[:: max(1, len(samples) // 4000)]), prior.theta(best[None])
     chi2 = likelihood.chi2(nodes_at(at_best), at_best)[0]
     bands = len(problem.data.value)
-    chance = chdtrc(max(1, bands - len(space)), chi2)
+    # A limit that the model respects adds nothing to chi^2, so it is no degree of freedom.
+    margins = problem.data.limit * (problem.data.value - likelihood.prediction(nodes_at(at_best), at_best)[0])
+    chance = chdtrc(max(1, np.count_nonzero(margins <= 0) - len(space)), chi2)
     if chance < _BAD_FIT:
         notes = [
             *notes,
             f"the best fit is bad: chi^2 = {chi2:.4g} for {bands} bins and {len(space)} parameters (p = {chance:.1g}). "
-            "Do not trust these constraints until you have checked the model, the data's units and their errors.",
+            "Do not trust these constraints until you have checked the model, the priors and the data.",
         ]
     kinds = list(map(constraint_kind, chain.samples.T, prior.quantiles(chain.samples).T))
     return (

@@ -75,7 +75,7 @@ class SimulatedPosterior(Posterior):
                 self._ends = np.cumsum([len(part) for part in parts])
         if len(self._failures) > self._max_failed_share * max(len(self._rows), 100):
             raise EmupostError(
-                f"analyses.{self.problem.name}: {self.notes()[0]} Fix the simulator, or raise its max_failed_share."
+                f"analyses.{self.problem.name}: {self._failure_note()} Fix that, or raise max_failed_share."
             )
         return [self._rows[point.tobytes()] for point in theta[:, : self.problem.dimensions]]
 
@@ -92,7 +92,8 @@ class SimulatedPosterior(Posterior):
             values[ran] = super().log_likelihood(unit[ran])
         return values
 
-    def notes(self) -> list[str]:
-        if not self._failures:
-            return []
-        return [f"{len(self._failures)} of {len(self._rows)} runs failed and got zero likelihood: {self._failures[0]}."]
+    def notes(self, best: np.ndarray) -> list[str]:
+        return [self._failure_note()] if self._failures else []
+
+    def _failure_note(self) -> str:
+        return f"{len(self._failures)} of {len(self._rows)} runs failed and got zero likelihood: {self._failures[0]}."

@@ -25,11 +25,13 @@ def verify_analysis(
     validation: Path,
     observations: list[Path],
     fit: Path,
+    prior_wide: Path,
     dataset: Path,
     verdict: Path,
 ) -> None:
+    """`prior_wide` is the validation of the emulator before any refinement."""
     posterior, record = EmulatedPosterior(name, analysis, specs, models, validation, observations), read_netcdf(fit)
-    found = verify(posterior, record, drawn_rows(design, record), read_netcdf(dataset), read_netcdf(validation))
+    found = verify(posterior, record, drawn_rows(design, record), read_netcdf(dataset), read_netcdf(prior_wide))
     write_text(verdict, found.model_dump_json(indent=1))
 
 
@@ -38,7 +40,7 @@ def verify(
 ) -> Verification:
     """`runs` are the simulator's at these rows of the chain."""
     problem, prior = posterior.problem, posterior.problem.prior
-    runs = runs.sel(z=sorted({z for _, z in problem.model.needs}))
+    runs = runs.sel(z=sorted({z for _, z in problem.model.needs}), k=posterior.emulator.k)
     if failed := int((~runs["ok"]).any("z").sum()):
         reason = f"the simulator failed at {failed} of {len(rows)} draws from it: {max(runs['reason'].values.flat)}"
         return Verification(verdict="inconclusive", runs=len(rows), reason=reason)

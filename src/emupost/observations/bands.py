@@ -77,10 +77,16 @@ class Projection:
     z: float
     k: np.ndarray
     """The nodes, in the data's unit."""
-    to_nodes: np.ndarray
-    """(bin, node): interpolation, and conversion to the data's quantity and unit."""
+    spline: np.ndarray
+    """(bin, node)"""
+    conversion: np.ndarray
+    """At each node, to the data's quantity and unit."""
     to_bands: np.ndarray
     """(node, band)"""
+
+    def at_nodes(self, values: np.ndarray, in_log: bool = False) -> np.ndarray:
+        in_log = in_log and bool((values > 0).all())
+        return (np.exp(np.log(values) @ self.spline) if in_log else values @ self.spline) * self.conversion
 
 
 def projections(bands: xr.Dataset, description: Description, where: str) -> list[Projection]:
@@ -93,7 +99,7 @@ def projections(bands: xr.Dataset, description: Description, where: str) -> list
 
 def _projection(z: float, bands: xr.Dataset, description: Description, where: str) -> Projection:
     if np.isnan(bands["k"]).all():  # an output that is one number
-        return Projection(z, np.array([np.nan]), np.ones((1, 1)), np.ones((1, bands.sizes["band"])))
+        return Projection(z, np.array([np.nan]), np.ones((1, 1)), np.ones(1), np.ones((1, bands.sizes["band"])))
     nodes = bands["node_k" if "window" in bands else "k"].values
     window = bands["window"].values if "window" in bands else np.eye(len(nodes))
     k, factor = np.array(description.k), k_factor(bands["k"].attrs["units"], description, where)
@@ -110,16 +116,16 @@ def _projection(z: float, bands: xr.Dataset, description: Description, where: st
     used = covered & window.any(axis=0)
     nodes, ours = nodes[used], (nodes[used] * factor).clip(k[0], k[-1])
     weights = CubicSpline(np.log(k), np.eye(len(k)))(np.log(ours)).T if len(k) > 1 else np.ones((1, len(ours)))
-    return Projection(
-        z, nodes, weights * _conversion(nodes, factor, bands.attrs, description, where), window[:, used].T
-    )
+    return Projection(z, nodes, weights, _conversion(nodes, factor, bands.attrs, description, where), window[:, used].T)
 
 
 def _conversion(k: np.ndarray, factor: float, data: dict, description: Description, where: str) -> np.ndarray:
     """What takes the simulator's values to the data's quantity, at the data's k. P(k) has the unit of 1 / k^3."""
     theirs, ours = data["quantity"] or description.quantity, description.quantity
-    if data["output"] != "power" or (theirs == ours and factor == 1):
+    if theirs == ours and factor == 1:
         return np.ones(len(k))
+    if data["output"] != "power":
+        raise EmupostError(f"{where}: only power can be converted. Give {data['output']} in the simulator's units.")
     if ours is None:
         raise EmupostError(
             f"{where} may need converting, so say what the simulator's power is, with quantity: P or Delta2."

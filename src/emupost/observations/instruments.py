@@ -42,7 +42,9 @@ class _Sensitivity(sense.PowerSpectrum):
 
 def observatory(noise: Noise) -> sense.Observatory:
     if array := noise.array:
-        antennas = read_table(array.antennas).matrix()
+        table = read_table(array.antennas, ["east", "north"])
+        named = ["east", "north", "up"][: 2 if table.find("up") is None else 3]
+        antennas = np.column_stack(list(map(table.column, named))) if table.names else table.matrix()
         if antennas.shape[1] not in (2, 3) or len(antennas) < 2:
             raise EmupostError(f"{array.antennas} needs two or more rows of east, north and, if you wish, up.")
         positions = np.pad(antennas, [(0, 0), (0, 3 - antennas.shape[1])]) * units.m

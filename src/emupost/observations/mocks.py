@@ -6,7 +6,7 @@ import xarray as xr
 from emupost.datasets import description_of, output_names
 from emupost.digests import seed_from
 from emupost.errors import EmupostError, suggest
-from emupost.observations.bands import nearest_redshifts, new_bands, select
+from emupost.observations.bands import in_range, nearest_redshifts, new_bands, select
 from emupost.observations.sensitivity_files import rebinned_sensitivity
 from emupost.simulators import Description
 from emupost.study.functions import load_function
@@ -17,11 +17,11 @@ def _telescope_noise(mock: Mock, z: float, power: np.ndarray, description: Descr
     noise = mock.noise
     if noise.sensitivity:
         (listed,) = nearest_redshifts(np.array([z]), list(noise.sensitivity), mock.z_tolerance)
-        return (
-            np.full(len(power), np.inf)
-            if np.isnan(listed)
-            else rebinned_sensitivity(noise.sensitivity[listed], description)
-        )
+        if np.isnan(listed):
+            raise EmupostError(
+                f"The mock's noise.sensitivity has no file for z = {z:g}. Add one, or drop that redshift."
+            )
+        return rebinned_sensitivity(noise.sensitivity[listed], description)
     if noise.is_telescope:
         from emupost.observations.instruments import instrument_noise  # 21cmSense is optional
 
@@ -46,9 +46,13 @@ def mock_bands(name: str, mock: Mock, seed: int, dataset: xr.Dataset, redshifts:
                 f"observations.{name}: that run failed ({run['reason'].sel(z=z).item()}). Choose another."
             )
         value = np.atleast_1d(run[mock.output].sel(z=z).values)
-        if model:
-            value = np.asarray(model(k, value, truth | {"z": z}), dtype=float)
-        sigma = np.hypot((mock.noise.fraction or 0) * value, _telescope_noise(mock, z, value, description))
+        value, simulated = np.array(model(k, value.copy(), truth | {"z": z}) if model else value, dtype=float), value
+        telescope = _telescope_noise(mock, z, value, description)
+        if model and (fitted := in_range(k, mock.k_range) & np.isfinite(telescope)).any():
+            value[fitted] = model(
+                k[fitted], simulated[fitted], truth | {"z": z}
+            )  # on the k that the likelihood gives it
+        sigma = np.hypot((mock.noise.fraction or 0) * value, telescope)
         # Drawn for every bin, so that another k_range or redshift leaves the rest of the data as it was.
         draw = np.random.default_rng(seed_from(seed, "scatter", name, z)).normal(size=len(k))
         value = value + mock.scatter * np.where(np.isfinite(sigma), sigma, 0) * draw

@@ -58,12 +58,15 @@ def _matrix(path: Path, shape: tuple[int, int], meaning: str) -> np.ndarray:
 
 
 def _one_table(spec: BandPowers, path: Path) -> xr.Dataset:
-    table, key = read_table(path), lambda name: spec.columns.get(name, spec.output if name == "power" else name)
+    table, key = (
+        read_table(path, ["k", "power", "sigma", *spec.columns.values()]),
+        lambda name: spec.columns.get(name, spec.output if name == "power" else name),
+    )
     if spec.z is not None and ("z" in spec.columns or table.find("z") is not None):
         raise EmupostError(f"{path} has a z column, so remove z from the observation. `redshifts` selects among them.")
     if spec.z is None and "z" not in spec.columns and table.find("z") is None:
         raise EmupostError(
-            f"{path} has no column 'z' in its header, {table.names}, which is the last line above the numbers. "
+            f"{path} has no column 'z' in its header, {table.names}. "
             "Give the observation a z, or name the column under `columns`."
         )
     k, value = _wavenumbers(table, key("k")), table.column(key("power"), gaps=True)

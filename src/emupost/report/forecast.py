@@ -31,7 +31,10 @@ def write_forecast(
     rows = [
         {"analysis": name, "observation": fit["observation"].values[0]}
         | _survey(surveys[name])
-        | {"bins": fit.sizes["band"], "signal_to_noise": np.linalg.norm(fit["value"] / fit["sigma"])}
+        | {
+            "bins": fit.sizes["band"],
+            "signal_to_noise": np.linalg.norm(fit["prediction"].sel(percentile=50) / fit["sigma"]),
+        }
         | widths[name].add_prefix("sigma_").to_dict()
         for name, fit in records.items()
     ]

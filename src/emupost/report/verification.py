@@ -68,7 +68,7 @@ def write_evidence(fits: list[Path], evidence: Path, bayes_factors: Path) -> Non
     rows = [
         (one, other, values[one][0] - values[other][0], np.hypot(values[one][1], values[other][1]))
         for one, other in itertools.combinations(records, 2)
-        if all(records[one][key].equals(records[other][key]) for key in ("z", "k", "value", "limit"))
+        if all(records[one][key].equals(records[other][key]) for key in ("z", "k", "value", "sigma", "limit"))
     ]
     write_text(
         bayes_factors,

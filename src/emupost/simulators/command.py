@@ -17,7 +17,6 @@ from emupost.locks import lock
 from emupost.run_tables import from_long
 from emupost.simulators import Description, Outputs, Runner
 from emupost.simulators.worker import describe_exit
-from emupost.store import simulator_folder
 from emupost.study.parameters import Parameter
 from emupost.study.simulators.command import CommandSpec
 from emupost.tables import read_table
@@ -67,32 +66,32 @@ class Command:
             ) from None
 
     def start(self, redshifts: list[float]) -> Runner:
-        scratch = simulator_folder(self.store, self.spec.identity(self.parameters)) / "scratch"
+        execution = self.spec.execution(self.parameters)
 
         def run(theta: dict[str, float]) -> list[Outputs]:
-            folder = scratch / digest(theta)
+            # The folder depends only on the point, so a code that checkpoints finds its files after a restart.
+            folder = self.store / "scratch" / digest(execution) / digest(theta)
+            finished = folder / f"finished-{self.spec.retry}"
             # Another study, or a cluster job that outlived its workflow, may be at the same point.
             with lock(folder / "lock", wait=True) or nullcontext():
-                return self._run(theta, folder)
+                if not finished.exists():
+                    self._execute(theta, folder, folder / "output.txt")
+                    if self.spec.execution(self.parameters) != execution:
+                        raise InterruptedError("the simulator's files changed during this run")
+                    finished.touch()
+                outputs = self._read(folder / "output.txt")
+                if not self.spec.keep_scratch and all(np.isfinite(values).all() for values in outputs.values()):
+                    shutil.rmtree(folder)
+            return [{name: values[0, at] for name, values in outputs.items()} for at in range(len(redshifts))]
 
         return run
 
-    def _run(self, theta: dict[str, float], folder: Path) -> list[Outputs]:
-        """The folder depends only on the point, so a code that checkpoints finds its files after a restart."""
-        output, finished = folder / "output.txt", folder / "finished"
-        if not finished.exists():
-            self._execute(theta, folder, output)
-        table = read_table(output)
+    def _read(self, output: Path) -> dict[str, np.ndarray]:
+        table = read_table(output, ["k", "power", *self.spec.columns.values()])
         runs = from_long(table, self.spec, np.empty((1, 0)), np.zeros(len(table.cells), int), self.spec.redshifts)
-        outputs = runs.on_grid(self.spec.redshifts, self.spec.k, "The output table").outputs
-        if all(np.isfinite(values).all() for values in outputs.values()):
-            finished.touch()
-            if not self.spec.keep_scratch:
-                shutil.rmtree(folder)
-        return [{name: values[0, at] for name, values in outputs.items()} for at in range(len(self.spec.redshifts))]
+        return runs.on_grid(self.spec.redshifts, self.spec.k, "The output table").outputs
 
     def _execute(self, theta: dict[str, float], folder: Path, output: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         parameters = folder / (self.spec.template.name if self.spec.template else "parameters.json")
         parameters.write_text(self._parameter_file(theta, output), encoding="utf-8")
         output.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """What all sections of the study file share."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -57,7 +58,7 @@ def one_or_many(item: Any) -> BeforeValidator:
 
 def find_file(path: Path, info: ValidationInfo) -> Path:
     """Relative paths start at the study file."""
-    path = (info.context or {}).get("folder", Path.cwd()) / path.expanduser()
+    path = (info.context or {}).get("folder", Path.cwd()) / os.path.expanduser(path)  # noqa: PTH111 (pathlib raises for an unknown user)
     if not path.is_file():
         raise ValueError(f"there is no file {path}. Relative paths start at the study file.")
     return path.resolve()
@@ -84,6 +85,10 @@ Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Reference = Annotated[str, StringConstraints(min_length=1)]
 """To an entry that the user named, or that `refine` added."""
 Names = Annotated[list[Name], Field(min_length=1), Distinct, one_or_many(Name)]
+# A whole number keeps its spelling as text, but 1.10 would become 1.1, so that needs quotes.
+Word = Annotated[
+    str, BeforeValidator(lambda word: str(word) if type(word) is int else word, json_schema_input_type=str | int)
+]
 Identifier = Annotated[str, StringConstraints(pattern=IDENTIFIER_PATTERN)]
 File = Annotated[Path, AfterValidator(find_file)]
 KUnit = Literal["1/Mpc", "h/Mpc"]

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Discriminator, Field, StrictBool, Tag, mode
 
 from emupost.study.base import Count, Distinct, Names, Number, Positive, Range, Reference, Section
 
+FEWEST_VALIDATION_RUNS = 3
 ModelKind = Literal["mlp", "paper", "gp", "interpolation"]
 
 

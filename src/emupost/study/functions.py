@@ -1,10 +1,11 @@
 """Users' Python functions, named in the study file as `file.py:name`."""
 
 import ast
-import runpy
+import symtable
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, ValidationInfo
@@ -28,12 +29,16 @@ def source_file(function: str) -> Path:
     return Path(function.rpartition(":")[0])
 
 
+def with_local_imports(file: Path) -> list[Path]:
+    """A Python file, and the modules beside it that it imports."""
+    files = [file]
+    for each in files:
+        files += sorted(set(_local_imports(each, file.parent)) - set(files))
+    return files
+
+
 def source_digests(function: str) -> list[str]:
-    """Digests of the function's file and of the modules beside it that it imports."""
-    files = [source_file(function)]
-    for file in files:
-        files += sorted(set(_local_imports(file, files[0].parent)) - set(files))
-    return [file_digest(file) for file in files]
+    return [file_digest(file) for file in with_local_imports(source_file(function))]
 
 
 def _local_imports(file: Path, folder: Path) -> Iterator[Path]:
@@ -53,11 +58,24 @@ def _local_imports(file: Path, folder: Path) -> Iterator[Path]:
             yield from folder.glob(f"{top_level}/**/*.py")
 
 
+def check_defined(function: str) -> None:
+    """Without running the file, whose imports may work only on a compute node."""
+    file, name = source_file(function), function.rpartition(":")[2]
+    source = ast.unparse(ast.parse(file.read_bytes()))
+    if "import *" not in source and name not in (
+        names := symtable.symtable(source, str(file), "exec").get_identifiers()
+    ):
+        raise EmupostError(f"{file} defines no function '{name}'. {suggest(name, names)}")
+
+
 def load_function(function: str) -> Callable[..., Any]:
     file, name = source_file(function), function.rpartition(":")[2]
     sys.path.insert(0, str(file.parent))
+    # Registered, so that the function can hand its neighbours to a process pool.
+    module = sys.modules[f"_user_{file.stem}"] = ModuleType(f"_user_{file.stem}")
+    module.__file__, namespace = str(file), vars(module)
     try:
-        namespace = runpy.run_path(str(file))
+        exec(compile(file.read_bytes(), file, "exec"), namespace)  # never from a stale bytecode cache
     except Exception as error:
         raise EmupostError(f"{file} could not be imported: {type(error).__name__}: {error}") from error
     if not callable(namespace.get(name)):

@@ -11,7 +11,7 @@ class Array(Section):
     """A telescope of your own."""
 
     antennas: File
-    """A table with a row per antenna: metres east, north and, if you wish, up."""
+    """A table with a row per antenna, in metres: the columns `east`, `north` and, if you wish, `up`."""
     dish_size: Positive
     """The diameter in metres."""
     latitude: Annotated[Number, Field(gt=-90, lt=90)]

@@ -28,6 +28,12 @@ class Nuisance(Section):
             raise ValueError(f"'{self.name}' has scale: log, so its range must be above zero")
         return self
 
+    def share(self, value: float) -> float:
+        """The inverse of `at`, from 0 to 1."""
+        low, high = self.range
+        value = min(max(value, low), high)
+        return math.log(value / low) / math.log(high / low) if self.scale == "log" else (value - low) / (high - low)
+
     def at(self, share: float) -> float:
         """The value this share of the way through the range, in the parameter's scale."""
         low, high = self.range

@@ -42,15 +42,14 @@ _Loader.yaml_implicit_resolvers = {
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
 _Loader.add_implicit_resolver(_FLOAT, re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$|[-+]\.\d+$"), "-+.0123456789")
-_Loader.add_implicit_resolver(_INT, re.compile(r"[-+]?\d+(_\d+)*$"), "-+0123456789")
-_Loader.add_constructor(_INT, lambda loader, node: int(node.value))
+_Loader.add_implicit_resolver(_INT, re.compile(r"[-+]?(0|[1-9]\d*(_\d+)*)$"), "-+0123456789")
 
 
 def load_yaml(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = yaml.load(file, _Loader)
-    except (OSError, yaml.YAMLError) as error:
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise EmupostError(f"{path} cannot be read as a study file: {error}") from None
     if not isinstance(content, dict):
         raise EmupostError(f"{path} is not a study file: it should hold keys such as 'name' and 'parameters'.")

@@ -191,11 +191,28 @@ class Study(Section):
                 yield f"analyses.{name}.walkers: use at least {4 * sampled}, four per parameter"
             if not self.simulator and (analysis.is_exact or analysis.refine or analysis.verify):
                 yield f"analyses.{name}: verify, refine and emulator: none all need a simulator"
+            if analysis.emulator in self.emulators and self.keeps_to_ball(analysis.emulator):
+                for point in [analysis.fixed, *(each.truth or {} for each in fitted if isinstance(each, Mock))]:
+                    if (
+                        sum(
+                            (2 * each.share(point[each.name]) - 1) ** 2
+                            for each in self.parameters
+                            if each.name in point
+                        )
+                        > 1
+                    ):
+                        yield f"analyses.{name}: {point} is outside the ball that its emulator is trained in"
             if analysis.sampler == "nested" and self.error_is_local(name):
                 yield f"analyses.{name}: an error validated on a posterior depends on the data, so it gives no evidence"
         for name in self.figures.forecast or ():
             if name in self.analyses and not self.mock_of(name):
                 yield f"figures.forecast: '{name}' must fit one mock spectrum and nothing else"
+
+    def keeps_to_ball(self, emulator: str) -> bool:
+        """Whether an emulator's runs over the prior all lie in the ball inside the ranges."""
+        designs = map(self.designs.get, self.emulators[emulator].training_designs)
+        in_ball = [getattr(design, "ball", False) for design in designs if not isinstance(design, Posterior)]
+        return bool(in_ball) and all(in_ball)
 
     def error_is_local(self, name: str) -> bool:
         """Whether an analysis's emulator is validated on runs from a posterior."""

@@ -10,10 +10,8 @@ from emupost.emulators.emulator import Emulator
 from emupost.emulators.training import split_runs
 from emupost.errors import EmupostError
 from emupost.files import read_netcdf, write_netcdf
-from emupost.study.emulators import EmulatorSpec, Folds
+from emupost.study.emulators import FEWEST_VALIDATION_RUNS, EmulatorSpec, Folds
 from emupost.study.observations import RunReference
-
-_FEWEST_RUNS = 3
 
 
 def bias_and_covariance(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,10 +38,10 @@ def validate_emulator(
     # The covariance is joint, so a run needs every redshift.
     usable = np.flatnonzero(runs["ok"].all("z").values & (trained.beyond_ball(runs["theta"].values) == 0))
     unseen, folds = runs.isel(point=usable), isinstance(emulator.validation, Folds)
-    if unseen.sizes["point"] < _FEWEST_RUNS:
+    if unseen.sizes["point"] < FEWEST_VALIDATION_RUNS:
         raise EmupostError(
             f"emulators.{name} has {unseen.sizes['point']} finished validation runs that it was not trained on, and "
-            f"needs at least {_FEWEST_RUNS}. Give `validate` a larger design with a seed of its own, or a larger share."
+            f"needs at least {FEWEST_VALIDATION_RUNS}. Validate on a larger share, or a design with its own seed."
         )
     result = unseen[["theta"]].drop_attrs(deep=False)
     for output in output_names(runs):

@@ -1,16 +1,28 @@
 """What the workflow must know about any simulator without starting it."""
 
+import json
 import math
 from importlib import metadata
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from emupost.digests import file_digest
 from emupost.errors import EmupostError
-from emupost.study.base import Count, File, KUnit, Quantity, Redshifts, Section, Seed, Share, Wavenumbers
+from emupost.study.base import Count, File, KUnit, Quantity, Redshifts, Section, Seed, Share, Wavenumbers, Word
 from emupost.study.parameters import Parameter
 from emupost.study.resources import Duration, Resources
+
+
+def _plain_data(settings: dict[str, Any]) -> dict[str, Any]:
+    """Jobs get the settings as JSON, which would turn a key such as 8 into text."""
+    try:
+        if json.loads(json.dumps(settings, allow_nan=False)) == settings:
+            return settings
+    except (TypeError, ValueError):
+        pass
+    raise ValueError("use only finite numbers, text, true, false, lists, and mappings whose keys are text")
 
 
 class BaseSimulatorSpec(Section):
@@ -19,7 +31,7 @@ class BaseSimulatorSpec(Section):
     """The redshifts to simulate."""
     seed: Seed = 1
     """The realisation of the simulator's random fields."""
-    settings: dict[str, Any] = Field(default_factory=dict)
+    settings: Annotated[dict[str, Any], AfterValidator(_plain_data)] = Field(default_factory=dict)
     """Fixed inputs, under the simulator's own names."""
     batch_size: Count | None = None
     """Points per job. By default it follows from the simulator's cost."""
@@ -42,6 +54,10 @@ class BaseSimulatorSpec(Section):
             "inputs": sorted(parameter.input for parameter in parameters),
             "redshifts": self.redshifts if self.evolves_together(parameters) else None,
         }
+
+    def files(self) -> list[Path]:
+        """The user's files that the identity depends on."""
+        return []
 
     def evolves_together(self, parameters: list[Parameter]) -> bool:
         """Whether one call gives all redshifts."""
@@ -81,8 +97,11 @@ class OwnSimulatorSpec(BaseSimulatorSpec):
     """The unit of each output, as in `{power: mK^2}`."""
     depends_on: list[File] = Field(default_factory=list)
     """Other files that the result depends on. Editing one simulates again."""
-    version: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
+    version: Word = ""
     """Change this to simulate again after a change that emupost cannot see."""
+
+    def files(self) -> list[Path]:
+        return self.depends_on
 
     def identity(self, parameters: list[Parameter]) -> dict[str, Any]:
         return super().identity(parameters) | {

@@ -1,8 +1,9 @@
 """The `python` simulator's section."""
 
+from pathlib import Path
 from typing import Any, Literal
 
-from emupost.study.functions import Function, source_digests
+from emupost.study.functions import Function, source_digests, source_file, with_local_imports
 from emupost.study.parameters import Parameter
 from emupost.study.simulators.base import OwnSimulatorSpec
 
@@ -13,6 +14,9 @@ class PythonSpec(OwnSimulatorSpec):
     kind: Literal["python"]
     function: Function
     """`file.py:name`."""
+
+    def files(self) -> list[Path]:
+        return super().files() + with_local_imports(source_file(self.function))
 
     def identity(self, parameters: list[Parameter]) -> dict[str, Any]:
         return super().identity(parameters) | {
