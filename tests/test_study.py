@@ -122,7 +122,8 @@ def test_the_schema_and_reference_are_current():
 
 def test_planning_imports_nothing_heavy():
     script = (
-        "import sys, pathlib; from emupost.plan import Plan; from emupost.study.reading import read_study;"
+        "import sys, pathlib, emupost.needs, emupost.slices; from emupost.plan import Plan;"
+        "from emupost.study.reading import read_study;"
         "Plan(read_study(pathlib.Path('config/config.yaml'))).designs;"
         "assert not {'numpy', 'snakemake'} & set(sys.modules)"
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from emupost import needs
 from emupost.errors import EmupostError
 from emupost.plan import ENDS, ENGINE_POINTS, Plan
+from emupost.slices import Slices
 from emupost.study.expansion import verification_design
 from emupost.study.reading import read_study
 
@@ -39,7 +40,7 @@ def chosen_study():
 
 with plain_errors():
     plan = Plan(chosen_study())
-study = plan.study
+study, slices = plan.study, Slices(plan)
 
 RESULTS = f"results/{study.name}"
 LOGS = f"logs/{study.name}"

@@ -15,7 +15,7 @@ rule make_design:
         ENVIRONMENT
     params:
         call="designs.write_design",
-        spec=lambda w: plan.design(w.design),
+        spec=lambda w: slices.design(w.design),
     message:
         "Choosing the points of {wildcards.design}"
     script:
@@ -36,7 +36,7 @@ rule draw_from_chain:
         ENVIRONMENT
     params:
         call="inference.draws.draw_from_chain",
-        spec=lambda w: plan.design(w.design),
+        spec=lambda w: slices.design(w.design),
     message:
         "Drawing {wildcards.design} from a chain"
     script:
@@ -59,7 +59,7 @@ rule draw_tempered:
         **resources_for(),
     params:
         call="inference.tempering.draw_tempered",
-        spec=lambda w: plan.with_draws(w.design),
+        spec=lambda w: slices.with_draws(w.design),
     message:
         "Drawing {wildcards.design} from a tempered posterior"
     script:

@@ -13,7 +13,7 @@ rule retrain:
         **resources_for(lambda w: needs.training(plan, [w.design], study.experiments[w.experiment].repeats)),
     params:
         call="validation.retraining.retrain",
-        spec=lambda w: plan.retrain(w.experiment, w.variant),
+        spec=lambda w: slices.retrain(w.experiment, w.variant),
     message:
         "Retraining on {wildcards.design} for {wildcards.experiment}, variant {wildcards.variant}"
     script:
@@ -33,7 +33,7 @@ rule report_experiment:
         ENVIRONMENT
     params:
         call="report.experiments.report_experiment",
-        spec=lambda w: plan.drawing(experiment=study.experiments[w.experiment]),
+        spec=lambda w: slices.drawing(experiment=study.experiments[w.experiment]),
     message:
         "Reporting the experiment {wildcards.experiment}"
     script:

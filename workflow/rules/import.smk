@@ -16,7 +16,7 @@ rule import_runs:
         **resources_for(lambda w: needs.Needs(megabytes=8000)),
     params:
         call="imports.import_runs",
-        spec=lambda w: plan.import_runs(w.design),
+        spec=lambda w: slices.import_runs(w.design),
     message:
         "Importing the finished runs of {wildcards.design}"
     script:

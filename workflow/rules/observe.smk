@@ -11,7 +11,7 @@ rule make_observation:
         ENVIRONMENT
     params:
         call="observations.observe.write_observation",
-        spec=lambda w: plan.observe(w.observation),
+        spec=lambda w: slices.observe(w.observation),
     message:
         "Making the observation {wildcards.observation}"
     script:

@@ -11,7 +11,7 @@ rule draw_corner:
         ENVIRONMENT
     params:
         call="report.corner.draw_corner",
-        spec=lambda w: plan.labels(dpi=study.figures.dpi),
+        spec=lambda w: slices.labels(dpi=study.figures.dpi),
     message:
         "Drawing the corner plot of {wildcards.analysis}"
     script:
@@ -31,7 +31,7 @@ rule draw_overlay:
         ENVIRONMENT
     params:
         call="report.corner.draw_corner",
-        spec=lambda w: plan.labels(dpi=study.figures.dpi),
+        spec=lambda w: slices.labels(dpi=study.figures.dpi),
     message:
         "Drawing the overlaid corner plot"
     script:
@@ -50,7 +50,7 @@ rule draw_fit:
         ENVIRONMENT
     params:
         call="report.fit.draw_fit",
-        spec=lambda w: plan.figure(),
+        spec=lambda w: slices.figure(),
     message:
         "Drawing the fit of {wildcards.analysis}"
     script:
@@ -70,7 +70,7 @@ rule compare_surveys:
         ENVIRONMENT
     params:
         call="report.forecast.write_forecast",
-        spec=lambda w: plan.forecast(),
+        spec=lambda w: slices.forecast(),
     message:
         "Comparing the survey designs"
     script:
@@ -93,7 +93,7 @@ rule tabulate_constraints:
         ENVIRONMENT
     params:
         call="report.tables.write_summary",
-        spec=lambda w: plan.labels(limits=study.figures.limits),
+        spec=lambda w: slices.labels(limits=study.figures.limits),
     message:
         "Tabulating the constraints"
     script:
@@ -118,7 +118,7 @@ rule write_page:
         ENVIRONMENT
     params:
         call="report.page.write_page",
-        spec=lambda w: plan.page(),
+        spec=lambda w: slices.page(),
     message:
         "Writing the report"
     script:

@@ -16,7 +16,7 @@ rule sample_emulated:
         **resources_for(),
     params:
         call="inference.analysis.sample_emulated",
-        spec=lambda w: plan.sample(w.analysis),
+        spec=lambda w: slices.sample(w.analysis),
     message:
         "Sampling {wildcards.analysis}"
     script:
@@ -43,7 +43,7 @@ rule sample_simulated:
         **resources_for(lambda w: needs.Needs(8 * needs.simulation(plan, 1).megabytes, 12 * 3600)),
     params:
         call="inference.analysis.sample_simulated",
-        spec=lambda w: plan.sample(w.analysis),
+        spec=lambda w: slices.sample(w.analysis),
     message:
         "Sampling {wildcards.analysis} with the simulator"
     script:
@@ -62,7 +62,7 @@ rule name_parameters:
         ENVIRONMENT
     params:
         call="inference.chains.write_parameter_names",
-        spec=lambda w: plan.labels(),
+        spec=lambda w: slices.labels(),
     message:
         "Labelling the chain of {wildcards.analysis}"
     script:
@@ -82,7 +82,7 @@ rule tabulate_evidence:
         ENVIRONMENT
     params:
         call="report.verification.write_evidence",
-        spec=lambda w: plan.nothing(),
+        spec=lambda w: slices.nothing(),
     message:
         "Tabulating the evidence"
     script:

@@ -12,7 +12,7 @@ rule prepare_simulator:
         **resources_for(lambda w: needs.preparation(plan)),
     params:
         call="simulation.prepare_simulator",
-        spec=lambda w: plan.prepare(),
+        spec=lambda w: slices.prepare(),
     message:
         "Preparing the simulator"
     script:
@@ -36,7 +36,7 @@ rule simulate_batch:
         **needs.placement(plan),
     params:
         call="simulation.simulate_batch",
-        spec=lambda w: plan.simulate(w.design, w.z, w.batch),
+        spec=lambda w: slices.simulate(w.design, w.z, w.batch),
     message:
         "Simulating {wildcards.design} at z = {wildcards.z}, batch {wildcards.batch}"
     script:
@@ -60,7 +60,7 @@ rule check_effects:
         **needs.placement(plan),
     params:
         call="effects.check_effects",
-        spec=lambda w: plan.effects(),
+        spec=lambda w: slices.effects(),
     message:
         "Checking that each parameter has an effect"
     script:
@@ -82,7 +82,7 @@ rule check_engine:
         **resources_for(lambda w: needs.Needs(2 * needs.simulation(plan, 1).megabytes, 3600)),
     params:
         call="simulators.fast21cm.engine_check.check_engine",
-        spec=lambda w: plan.engine(w.z),
+        spec=lambda w: slices.engine(w.z),
     message:
         "Comparing the fast engine with 21cmFAST at z = {wildcards.z}"
     script:
@@ -106,7 +106,7 @@ rule gather_dataset:
         ENVIRONMENT
     params:
         call="datasets.gather_dataset",
-        spec=lambda w: plan.gather(w.design),
+        spec=lambda w: slices.gather(w.design),
     message:
         "Gathering {wildcards.design}"
     script:
@@ -125,7 +125,7 @@ rule tabulate_failures:
         ENVIRONMENT
     params:
         call="datasets.write_failures",
-        spec=lambda w: plan.nothing(),
+        spec=lambda w: slices.nothing(),
     message:
         "Listing the failed runs"
     script:

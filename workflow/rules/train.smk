@@ -12,7 +12,7 @@ rule train_emulator:
         **resources_for(lambda w: needs.emulator(plan, w.emulator)),
     params:
         call="emulators.training.train_emulator",
-        spec=lambda w: plan.train(w.emulator, w.z),
+        spec=lambda w: slices.train(w.emulator, w.z),
     message:
         "Training {wildcards.emulator} at z = {wildcards.z}"
     script:
@@ -32,7 +32,7 @@ rule validate_emulator:
         ENVIRONMENT
     params:
         call="validation.error_model.validate_emulator",
-        spec=lambda w: plan.validate(w.emulator),
+        spec=lambda w: slices.validate(w.emulator),
     message:
         "Validating {wildcards.emulator}"
     script:
@@ -52,7 +52,7 @@ rule tabulate_accuracy:
         ENVIRONMENT
     params:
         call="validation.accuracy.write_accuracy",
-        spec=lambda w: plan.nothing(),
+        spec=lambda w: slices.nothing(),
     message:
         "Tabulating the emulators' accuracy"
     script:
@@ -78,7 +78,7 @@ rule report_validation:
         ENVIRONMENT
     params:
         call="report.validation.report_validation",
-        spec=lambda w: plan.drawing(),
+        spec=lambda w: slices.drawing(),
     message:
         "Testing the error of {wildcards.emulator}"
     script:

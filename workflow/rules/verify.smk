@@ -13,7 +13,7 @@ rule verify_posterior:
         ENVIRONMENT
     params:
         call="inference.verification.verify_analysis",
-        spec=lambda w: plan.with_draws(verification_design(w.analysis)),
+        spec=lambda w: slices.with_draws(verification_design(w.analysis)),
     message:
         "Verifying {wildcards.analysis}"
     script:
@@ -34,7 +34,7 @@ rule tabulate_verdicts:
         ENVIRONMENT
     params:
         call="report.verification.write_verification",
-        spec=lambda w: plan.nothing(),
+        spec=lambda w: slices.nothing(),
     message:
         "Tabulating the verdicts"
     script:
@@ -56,7 +56,7 @@ rule test_coverage:
         **resources_for(),
     params:
         call="inference.coverage.write_coverage",
-        spec=lambda w: plan.coverage(w.analysis),
+        spec=lambda w: slices.coverage(w.analysis),
     message:
         "Testing the coverage of {wildcards.analysis}"
     script:
