@@ -30,7 +30,7 @@ def test_a_stored_study_opens(folder, tmp_path):
     assert [run.reason for run in runs] == dataset.reason.values[:, 0].tolist()
     assert sum(not run.reason for run in runs) == len(runs) - 1
     np.testing.assert_array_equal(
-        [run.outputs["power"] for run in runs if not run.reason], dataset.power[dataset.ok[:, 0]]
+        [run.outputs["power"] for run in runs if not run.reason], dataset.power.values[dataset.ok.values[:, 0]]
     )
     for model in ("mlp", "gp", "interpolation"):
         emulator, validation = load_emulator(tmp_path / model), read_netcdf(tmp_path / f"{model}.nc")

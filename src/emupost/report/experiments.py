@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from emupost.datasets import description_of
 from emupost.designs import read_design
+from emupost.errors import EmupostError
 from emupost.files import read_netcdf, write_text
 from emupost.observations.bands import in_range
 from emupost.report.style import COLOURS, k_axis, line_styles, output_label, panels, save_figure, shared_legend
@@ -63,6 +64,10 @@ def _designs(designs: dict[str, np.ndarray], parameters: list[Parameter]) -> tup
 def _errors(experiment: IterationsExperiment | SizeExperiment, parts: list[xr.Dataset]) -> tuple[pd.DataFrame, Figure]:
     rows = []
     for part in parts:
+        if part["seen"].all():
+            raise EmupostError(
+                f"Every run of '{experiment.test}' is in '{part.attrs['design']}' too. Test on other points."
+            )
         scored = part.isel(point=~part["seen"].values, k=in_range(part["k"].values, experiment.k_range))
         truth = scored["power"].values
         each = pd.DataFrame([accuracy(predicted - truth, truth) for predicted in scored["predicted"].values])

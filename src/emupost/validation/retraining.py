@@ -11,7 +11,6 @@ from emupost.digests import seed_from
 from emupost.emulators.interpolation import is_grid
 from emupost.emulators.models import fit_model
 from emupost.emulators.training import rows_in, training_set
-from emupost.errors import EmupostError
 from emupost.files import read_netcdf, write_netcdf
 from emupost.jobs import Progress
 from emupost.study.emulators import ModelSpec
@@ -36,8 +35,6 @@ def retrain(
     runs = read_netcdf(test).sel(z=z)
     runs = runs.isel(point=runs["ok"].values)
     seen, grid = rows_in(runs["theta"].values, data.theta), is_grid(data.theta)
-    if seen.all():
-        raise EmupostError(f"experiments.{name}: every test run is in {train.stem} too. Test on other points.")
     whole = options.model == "interpolation" and grid  # with holes it would not be a grid
     found, progress = [], Progress()
     with threadpool_limits(1):
