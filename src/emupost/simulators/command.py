@@ -1,6 +1,7 @@
 """Any executable as a simulator."""
 
 import json
+import os
 import shutil
 import subprocess
 from contextlib import nullcontext
@@ -99,11 +100,21 @@ class Command:
             word.replace("{parameters}", str(parameters)).replace("{output}", str(output)) for word in self.spec.command
         ]
         with (folder / "log.txt").open("ab") as log:
-            status = subprocess.run(words, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log).returncode
+            status = subprocess.run(
+                words, cwd=folder, env=self._environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            ).returncode
         if status < 0 or _SIGNALLED < status < _SIGNALLED + 32:
             raise InterruptedError(f"{describe_exit(status if status < 0 else _SIGNALLED - status)}; see {log.name}")
         if status or not output.exists():
             raise EmupostError(f"{describe_exit(status)}{'' if status else ' but wrote no table'}; see {log.name}")
+
+    def _environment(self) -> dict[str, str]:
+        """Snakemake's SLURM plugin clears the variables from which a bare srun learns how many tasks to start."""
+        wanted = self.spec.resources
+        if "SLURM_JOB_ID" not in os.environ or not (tasks := wanted.tasks or wanted.nodes):
+            return dict(os.environ)
+        shape = {"SLURM_NTASKS": tasks, "SLURM_NNODES": wanted.nodes, "SRUN_CPUS_PER_TASK": wanted.threads}
+        return {name: str(value) for name, value in shape.items() if value} | dict(os.environ)
 
 
 def _as_text(value: Any) -> str:
