@@ -1,7 +1,6 @@
 # What 21cmFAST needs to compile. The Python packages are pinned in constraints.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   - pip

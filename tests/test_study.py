@@ -60,6 +60,12 @@ def test_bad_yaml_is_named(tmp_path, text, message):
         read_study(tmp_path / "study.yaml")
 
 
+def test_a_syntax_error_in_a_users_file_is_named(project):
+    project.write_model(fault="if")
+    with pytest.raises(EmupostError, match=r"model\.py, line 9, is not valid Python"):
+        project.read()
+
+
 def test_numbers_are_read_as_people_write_them(project):
     path = project.write()
     path.write_text(path.read_text().replace("fraction: 0.02", "fraction: 1e-3"))

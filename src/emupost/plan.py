@@ -44,6 +44,7 @@ class Plan:
                 f"designs.{waiting[0]} is to be simulated, but the study has no simulator. Add one. A table of "
                 "finished runs needs the columns z, k and power, or a pattern for them under `columns`."
             )
+        self.key = digest(study.simulator.identity(study.parameters)) if study.simulator else ""
         redshifts = (study.simulator or self.finished[min(self.finished)]).redshifts
         self.redshifts = {redshift_label(z): z for z in redshifts}
         self._check_references()
@@ -71,10 +72,6 @@ class Plan:
     def simulator(self) -> SimulatorSpec:
         assert self.study.simulator, "only the jobs that simulate ask for it"
         return self.study.simulator
-
-    @cached_property
-    def key(self) -> str:
-        return digest(self.simulator.identity(self.study.parameters))
 
     @cached_property
     def groups(self) -> dict[str, list[float]]:

@@ -19,7 +19,8 @@ def locate(function: str, info: ValidationInfo) -> str:
     file, _, name = function.rpartition(":")
     if not file.endswith(".py") or not name.isidentifier():
         raise ValueError(f"expected 'file.py:function', got '{function}'")
-    return f"{find_file(Path(file), info)}:{name}"
+    with_local_imports(path := find_file(Path(file), info))  # reports a syntax error with the study's other mistakes
+    return f"{path}:{name}"
 
 
 Function = Annotated[str, AfterValidator(locate)]
