@@ -79,10 +79,10 @@ def write_failures(datasets: list[Path], table: Path) -> None:
 
 def _collect(source: Source, theta: np.ndarray, receipts: list[Path]) -> dict[tuple[float, ...], list[Run]]:
     """For each set of redshifts, the run at each point."""
-    found = {tuple(group): source.find(theta, group) for group in source.groups()}
-    stale = []
-    for path in receipts:
-        receipt = json.loads(path.read_bytes())
+    contents = {path: json.loads(path.read_bytes()) for path in receipts}
+    groups = sorted({tuple(receipt["redshifts"]) for receipt in contents.values()})
+    found, stale = {group: source.find(theta, list(group)) for group in groups}, []
+    for path, receipt in contents.items():
         runs = found[tuple(receipt["redshifts"])]
         for row, reason in receipt["interrupted"].items():
             runs[int(row)] = runs[int(row)] or Run(reason=reason, interrupted=True)

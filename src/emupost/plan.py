@@ -131,8 +131,11 @@ class Plan:
         return math.ceil(size / (simulator.batch_size or simulator.default_batch_size(size, self.study.parameters)))
 
     def batches(self, design: str) -> list[tuple[str, int]]:
-        """(redshifts, batch) for each simulation job."""
-        return [(group, batch) for group in self.groups for batch in range(self.batch_count(design))]
+        """(redshifts, batch) for each simulation job. Verification needs only the redshifts that are fitted."""
+        verified = next((name for name in self.verified if design == verification_design(name)), None)
+        fitted = set((verified and self.study.analyses[verified].redshifts) or self.redshifts.values())
+        groups = [label for label, redshifts in self.groups.items() if fitted.intersection(redshifts)]
+        return [(group, batch) for group in groups for batch in range(self.batch_count(design))]
 
     def overlaid(self) -> list[str]:
         return self.study.figures.overlay or sorted(self.analyses)

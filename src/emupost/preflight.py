@@ -118,6 +118,7 @@ def _check_mock(where: str, mock: Mock, description: Description) -> None:
         rebinned_sensitivity(path, description)
     if noise.instrument or noise.array:
         installed_version("21cmSense")
+    if noise.array or noise.instrument not in (None, "HERA331"):
         from emupost.observations.instruments import observatory
 
         observatory(noise)

@@ -22,7 +22,7 @@ def _shape(runs: int, bins: int) -> tuple[list[int], int, int]:
     """The layers, members and iterations. Few runs gain most from averaging, and many from a wide last layer."""
     size = np.log10(runs)
     if bins == 1:
-        return [12, round(np.interp(size, [2, 4], [10, 20]))], round(np.interp(size, [2, 4], [5, 1])), 60
+        return [12, round(np.interp(size, [2, 4], [10, 20]))], round(np.interp(size, [2, 3, 4], [5, 2, 1])), 60
     first, last, members, iterations = (
         round(np.interp(size, [2, 3, 4, 4.5], column))
         for column in ([18, 12, 16, 16], [18, 48, 64, 64], [8, 4, 2, 1], [50, 130, 110, 80])

@@ -54,6 +54,10 @@ def output_label(output: str, quantity: str | None, unit: str) -> str:
 
 
 def save_figure(figure: Figure, paths: list[Path], dpi: int) -> None:
+    # Laid out once, since each further pass costs as much as drawing the figure.
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    box = figure.get_tightbbox().padded(0.08)
     for path in paths:
         with atomic(path) as scratch:
-            figure.savefig(scratch, format=path.suffix[1:], dpi=dpi, bbox_inches="tight")
+            figure.savefig(scratch, format=path.suffix[1:], dpi=dpi, bbox_inches=box)
