@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 from scipy import stats
 
 from emupost.emulators.transforms import relative_errors, typical_size
@@ -92,6 +93,9 @@ def _summary(data: xr.Dataset, residuals: np.ndarray, table: pd.DataFrame) -> Fi
         for gap, label, dashes in zip(gaps, ("bias", r"$\sigma$"), ("-", "--"), strict=True):
             settling.plot(sizes, gap, dashes, color="0.45", marker="o", ms=3, label=f"change in {label}")
     settling.set(xscale="log", xlabel="validation runs", ylabel=r"change between two sets, in $\sigma$", ylim=(0, None))
+    settling.xaxis.set(
+        major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
+    )
     return canvas
 
 
