@@ -1,6 +1,7 @@
 """Running one library function as a workflow job: its arguments, its log and its errors."""
 
 import errno
+import gc
 import inspect
 import json
 import logging
@@ -10,7 +11,7 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from pydantic import validate_call
@@ -33,7 +34,7 @@ def run_job(function: str, spec: str, files: Mapping[str, object], threads: int,
     for name in ("after", "code", "digests"):  # these only tell Snakemake when to run the job
         arguments.pop(name, None)
     try:
-        call = pkgutil.resolve_name(f"emupost.{function}")
+        call = _import_quickly(f"emupost.{function}")
         if "threads" in inspect.signature(call).parameters:
             arguments["threads"] = threads
         validate_call(call)(**arguments)
@@ -43,6 +44,17 @@ def run_job(function: str, spec: str, files: Mapping[str, object], threads: int,
             logger.error("The disk is full. Free some space and run again: the runs in the store are safe.")
         expected = isinstance(error, EmupostError | OSError)
         sys.exit(_ERROR_MARK + (str(error) if expected else f"{type(error).__name__}: {error}"))
+
+
+def _import_quickly(name: str) -> Callable[..., None]:
+    """Most jobs are short, and the garbage collector's passes over the libraries would take a fifth of their time."""
+    gc.disable()
+    try:
+        function: Callable[..., None] = pkgutil.resolve_name(name)
+        return function
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _send_output_to(log: Path) -> None:
