@@ -41,7 +41,7 @@ def _name_problems(study: "Study") -> Iterator[str]:
     if study.name.lower() == "store":
         yield "name: results/store/ holds the simulator's runs. Choose another name."
     if "none" in study.emulators:
-        yield "emulators: 'none' stands for the simulator itstudy. Choose another name."
+        yield "emulators: 'none' stands for the simulator itself. Choose another name."
     for key in ("name", "input"):
         values = [getattr(parameter, key) for parameter in study.parameters]
         for repeated in sorted({value for value in values if values.count(value) > 1}):
