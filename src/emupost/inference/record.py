@@ -28,20 +28,16 @@ def best_fit(posterior: Posterior, start: np.ndarray) -> np.ndarray:
 
 def fit_record(posterior: Posterior, chain: Chain, best: np.ndarray, derived: dict[str, np.ndarray]) -> xr.Dataset:
     """`best` is on the unit cube."""
-    problem, likelihood, nodes_at, notes = (
-        posterior.problem,
-        posterior.likelihood,
-        posterior.nodes,
-        posterior.notes(best),
-    )
+    problem, likelihood, notes = posterior.problem, posterior.likelihood, posterior.notes(best)
     prior, space = problem.prior, problem.prior.space
     samples = np.column_stack([space.from_unit(chain.samples), *derived.values()])
     names, unknown = [*space.names, *derived], [np.nan] * len(derived)
     some, at_best = prior.theta(chain.samples[:: max(1, len(samples) // 4000)]), prior.theta(best[None])
-    chi2 = likelihood.chi2(nodes_at(at_best), at_best)[0]
+    best_nodes, truth = posterior.nodes(at_best), problem.truth()
+    chi2 = likelihood.chi2(best_nodes, at_best)[0]
     bands = len(problem.data.value)
     # A limit that the model respects adds nothing to chi^2, so it is no degree of freedom.
-    margins = problem.data.limit * (problem.data.value - likelihood.prediction(nodes_at(at_best), at_best)[0])
+    margins = problem.data.limit * (problem.data.value - likelihood.prediction(best_nodes, at_best)[0])
     chance = chdtrc(max(1, np.count_nonzero(margins <= 0) - len(space)), chi2)
     if chance < _BAD_FIT:
         notes = [
@@ -61,14 +57,14 @@ def fit_record(posterior: Posterior, chain: Chain, best: np.ndarray, derived: di
             derived=("parameter", [name in derived for name in names]),
             range=(("parameter", "end"), np.transpose([[*space.low, *unknown], [*space.high, *unknown]])),
             log_scale=("parameter", [each.scale == "log" for each in space.parameters] + [False] * len(derived)),
-            truth=("parameter", [problem.truth().get(name, np.nan) for name in names]),
+            truth=("parameter", [truth.get(name, np.nan) for name in names]),
             ess=("parameter", [*chain.effective_samples, *[chain.effective_samples.min()] * len(derived)]),
             best_fit=("parameter", [*space.from_unit(best), *unknown]),
             prediction=(
                 ("percentile", "band"),
-                np.percentile(likelihood.prediction(nodes_at(some), some), PERCENTILES, axis=0),
+                np.percentile(likelihood.prediction(posterior.nodes(some), some), PERCENTILES, axis=0),
             ),
-            total_sigma=("band", np.sqrt(np.diag(likelihood.covariance(nodes_at(at_best), at_best)[0]))),
+            total_sigma=("band", np.sqrt(np.diag(likelihood.covariance(best_nodes, at_best)[0]))),
             chi2=chi2,
             p_value=chance,
             emulator_error=posterior.error_against_noise(best),

@@ -42,6 +42,11 @@ def _measured(table: Table, value: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     return measured
 
 
+def _repeats(rows: np.ndarray) -> np.ndarray:
+    """Which rows equal an earlier one."""
+    return ~np.isin(np.arange(len(rows)), np.unique(rows, axis=0, return_index=True)[1])
+
+
 def _wavenumbers(table: Table, key: str | int) -> np.ndarray:
     k = table.column(key)
     table.refuse(k <= 0, lambda row: f"k is {k[row]:g}, but must be above zero")
@@ -88,8 +93,7 @@ def _one_table(spec: BandPowers, path: Path) -> xr.Dataset:
         window = _matrix(spec.window.file, (len(k), nodes.size), "a row for each band and a column for each k")
         table.refuse(measured & ~window.any(axis=1), lambda row: "this band's window is zero everywhere")
         more |= {"window": (("band", "node"), window), "node_k": ("node", nodes.ravel())}
-    rows = np.column_stack([z, k, value, sigma])
-    repeated = ~np.isin(np.arange(len(k)), np.unique(rows, axis=0, return_index=True)[1])
+    repeated = _repeats(np.column_stack([z, k, value, sigma]))
     table.refuse(
         repeated & measured & (not more), lambda row: "this repeats an earlier line, and would count twice. Remove it"
     )
@@ -115,8 +119,7 @@ def _pair(spec: BandPowers, z: float, files: FilePair) -> xr.Dataset:
     k, error_k = (_wavenumbers(table, 0) for table in tables)
     value, sigma = (table.column(1, gaps=True) for table in tables)
     for table, column in zip(tables, (k, error_k), strict=True):
-        repeated = ~np.isin(np.arange(len(column)), np.unique(column, return_index=True)[1])
-        table.refuse(repeated, lambda row: "an earlier line has this k too. Remove one")
+        table.refuse(_repeats(column), lambda row: "an earlier line has this k too. Remove one")
     if len(k) != len(error_k) or not np.allclose(np.sort(k), np.sort(error_k), rtol=1e-3, atol=0):
         raise EmupostError(f"{files.power} and {files.sigma} must have the same k in their first columns.")
     same_k = np.argsort(k)[np.argsort(np.argsort(error_k))]

@@ -11,6 +11,7 @@ import pandas as pd
 import yaml
 
 from emupost.files import code_versions, read_netcdf, write_text
+from emupost.inference.verdicts import MAX_MOVE
 from emupost.report.tables import CAPTION, PLAIN, Summary
 from emupost.study.parameters import Nuisance, Parameter
 from emupost.study.study import Study
@@ -72,6 +73,7 @@ def write_page(
         name=study["name"],
         constraints=summary.rows(PLAIN) if fits else [],
         caption=CAPTION,
+        max_move=MAX_MOVE,
         notes=summary.notes,
         tables=shown,
         failed=len(frames.get("failures", ())),

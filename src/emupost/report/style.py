@@ -1,6 +1,7 @@
 """What all figures share."""
 
 import math
+from collections.abc import Sequence
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -43,9 +44,14 @@ def shared_legend(figure: Figure) -> None:
 def k_axis(axes: Axes, k: np.ndarray, unit: str) -> None:
     axes.set(xscale="log", xlabel=f"${with_unit('k', unit)}$")
     if k.max() < 30 * k.min():
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if k.max() > 4 * k.min() else range(1, 10)))
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        plain_log_ticks(axes, (1, 2, 5) if k.max() > 4 * k.min() else range(1, 10))
+
+
+def plain_log_ticks(axes: Axes, in_each_decade: Sequence[int]) -> None:
+    """For a short logarithmic x axis, on which powers of ten would be too few or would overlap."""
+    axes.xaxis.set_major_locator(LogLocator(subs=in_each_decade))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
 
 
 def output_label(output: str, quantity: str | None, unit: str) -> str:

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 from scipy import stats
 
 from emupost.emulators.transforms import relative_errors, typical_size
 from emupost.files import read_netcdf, write_text
-from emupost.report.style import COLOURS, k_axis, line_styles, panels, save_figure, shared_legend
+from emupost.report.style import COLOURS, k_axis, line_styles, panels, plain_log_ticks, save_figure, shared_legend
 from emupost.report.text import axis_label
 from emupost.study.parameters import Parameter
 from emupost.validation import assumptions
@@ -93,9 +92,7 @@ def _summary(data: xr.Dataset, residuals: np.ndarray, table: pd.DataFrame) -> Fi
         for gap, label, dashes in zip(gaps, ("bias", r"$\sigma$"), ("-", "--"), strict=True):
             settling.plot(sizes, gap, dashes, color="0.45", marker="o", ms=3, label=f"change in {label}")
     settling.set(xscale="log", xlabel="validation runs", ylabel=r"change between two sets, in $\sigma$", ylim=(0, None))
-    settling.xaxis.set(
-        major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
-    )
+    plain_log_ticks(settling, (1, 2, 5))
     return canvas
 
 
