@@ -1,11 +1,16 @@
 """The one exception that users are meant to read, and help with wording it."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class EmupostError(ValueError):
     """A problem that the user can fix. The message names the cause and the remedy."""
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

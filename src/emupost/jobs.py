@@ -1,6 +1,5 @@
 """Running one library function as a workflow job: its arguments, its log and its errors."""
 
-import errno
 import gc
 import inspect
 import json
@@ -16,7 +15,7 @@ from pathlib import Path
 
 from pydantic import validate_call
 
-from emupost.errors import EmupostError
+from emupost.errors import EmupostError, is_disk_full
 
 _THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 _ERROR_MARK = "\n==== Error ====\n"
@@ -27,8 +26,7 @@ logger = logging.getLogger("emupost")
 def run_job(function: str, spec: str, files: Mapping[str, object], threads: int, log: str) -> None:
     """Call `emupost.<function>` with the job's slice of the study and its files, parsed by their annotations."""
     _send_output_to(Path(log))
-    # A scheduler's SIGTERM should unwind the stack, so that finished runs are saved.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
+    signal.signal(signal.SIGTERM, _terminate)
     os.environ |= dict.fromkeys(_THREAD_POOLS, str(threads))  # before any library that reads them is imported
     arguments = json.loads(spec) | dict(files)
     for name in ("after", "code", "digests"):  # these only tell Snakemake when to run the job
@@ -40,10 +38,16 @@ def run_job(function: str, spec: str, files: Mapping[str, object], threads: int,
         validate_call(call)(**arguments)
     except Exception as error:
         traceback.print_exc()
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             logger.error("The disk is full. Free some space and run again: the runs in the store are safe.")
         expected = isinstance(error, EmupostError | OSError)
         sys.exit(_ERROR_MARK + (str(error) if expected else f"{type(error).__name__}: {error}"))
+
+
+def _terminate(*_: object) -> None:
+    """Unwind the stack, so that finished runs are saved. A second signal must not interrupt that."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit("terminated")
 
 
 def _import_quickly(name: str) -> Callable[..., None]:

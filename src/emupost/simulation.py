@@ -72,7 +72,7 @@ class Session:
         """With `read_ahead` the store is read once, which suits many small requests."""
         self._source, self.redshifts, self._label = source, redshifts, label
         self._shelf, self._progress = source.shelf(redshifts), Progress()
-        self._writer = Writer(self._shelf)
+        self._writer = Writer(self._shelf, job=label)
         self._stored = self._shelf.everything() if read_ahead else None
         self._workers = [Worker(self._start, bins) for _ in range(processes)]
         self._slowest: float | None = None

@@ -2,9 +2,9 @@
 
 Each simulator identity has a folder, and in it each set of redshifts that are simulated together has one.
 Those hold immutable shards that appear by atomic rename, so any number of jobs can write at once without locks.
+Between two shards a job keeps its runs in a draft, which only its own restart reads.
 """
 
-import errno
 import logging
 import time
 import uuid
@@ -18,10 +18,12 @@ from typing import Any
 import numpy as np
 
 from emupost.digests import canonical_json, digest
+from emupost.errors import is_disk_full
 from emupost.files import FORMAT_VERSION, atomic, check_format, write_text
 from emupost.study.base import redshift_label
 
-SAVE_INTERVAL = 20  # seconds of finished work that a killed job can lose
+SAVE_INTERVAL = 20  # seconds of work in one shard
+DRAFT_INTERVAL = 1  # seconds of finished work that a killed job can lose
 _OUTPUT = "output."
 
 logger = logging.getLogger(__name__)
@@ -99,14 +101,17 @@ class Shelf:
                 seconds += shard["seconds"][shard["reason"] == ""].tolist()
         return seconds
 
-    def save(self, runs: list[tuple[np.ndarray, Run]]) -> None:
-        """Write one shard for each layout of outputs; failures have none."""
+    def new_shard(self) -> Path:
+        return self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:12]}.npz"
+
+    def save(self, runs: list[tuple[np.ndarray, Run]], draft: str = "") -> None:
+        """Write one shard, or one draft of that name, for each layout of outputs; failures have none."""
         layouts = defaultdict(list)
         for point, run in runs:
             layouts[frozenset((name, array.shape) for name, array in run.outputs.items())].append((point, run))
         if runs and not (label := self.folder.parent / "simulator.json").exists():
             write_text(label, canonical_json(self._identity))
-        for layout, alike in layouts.items():
+        for index, (layout, alike) in enumerate(layouts.items()):
             arrays: dict[str, Any] = {
                 "format": FORMAT_VERSION,
                 "retry": self._retry,
@@ -114,18 +119,26 @@ class Shelf:
                 "reason": [run.reason for _, run in alike],
                 "seconds": [run.seconds for _, run in alike],
             } | {_OUTPUT + name: [run.outputs[name] for _, run in alike] for name, _ in layout}
-            path = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex[:12]}.npz"
+            path = self.folder / f"{draft}-{index}.draft" if draft else self.new_shard()
             with atomic(path) as scratch, scratch.open("wb") as file:
                 np.savez(file, **arrays)
+
+    def drafts(self, name: str) -> list[Path]:
+        return list(self.folder.glob(f"{name}-*.draft"))
 
 
 class Writer:
     """Collects runs, so that quick ones share a shard and slow ones are saved at once."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, shelf: Shelf, job: str) -> None:
+        """Takes over the runs that an earlier attempt at this job had finished when it was killed."""
+        self._shelf, self._draft = shelf, digest(job)
+        for path in shelf.drafts(self._draft):
+            with suppress(FileNotFoundError):
+                path.rename(shelf.new_shard())
+        self._drafted = 0
         self._pending: list[tuple[np.ndarray, Run]] = []
-        self._saved_at = time.monotonic()
+        self._saved_at = self._drafted_at = time.monotonic()
 
     def add(self, point: np.ndarray, run: Run) -> None:
         if not run.interrupted:
@@ -134,6 +147,11 @@ class Writer:
     def save_if_due(self) -> None:
         if self._pending and time.monotonic() - self._saved_at >= SAVE_INTERVAL:
             self.save()
+        elif len(self._pending) > self._drafted and time.monotonic() - self._drafted_at >= DRAFT_INTERVAL:
+            # At a time limit, srun can follow SIGTERM with SIGKILL before anything more is written.
+            with suppress(OSError):  # `save` deals with a full disk
+                self._shelf.save(self._pending, self._draft)
+            self._drafted, self._drafted_at = len(self._pending), time.monotonic()
 
     def save(self) -> None:
         # On a full disk, wait for space for as long as it would take to make these runs again.
@@ -143,14 +161,16 @@ class Writer:
                 self._shelf.save(self._pending)
                 break
             except OSError as error:
-                if error.errno not in (errno.ENOSPC, errno.EDQUOT) or (left := deadline - time.monotonic()) <= 0:
+                if not is_disk_full(error) or (left := deadline - time.monotonic()) <= 0:
                     raise
                 logger.warning(
                     "The disk is full, and %d finished runs are waiting to be saved. Free some space.",
                     len(self._pending),
                 )
                 time.sleep(min(left, 60))
-        self._pending, self._saved_at = [], time.monotonic()
+        for path in self._shelf.drafts(self._draft) if self._drafted else ():
+            path.unlink(missing_ok=True)
+        self._pending, self._drafted, self._saved_at = [], 0, time.monotonic()
 
 
 def point_keys(points: np.ndarray) -> list[bytes]:

@@ -12,8 +12,6 @@ from contextlib import contextmanager, suppress
 import pytest
 from helpers import Project
 
-from emupost.store import SAVE_INTERVAL
-
 SIMULATE_ONLY = {"emulators": None, "observations": None, "analyses": None, "designs.check": None}
 
 
@@ -59,15 +57,15 @@ def test_twenty_kills_end_with_the_results_of_an_unbroken_run(tmp_path_factory):
         assert (broken.results / name).read_bytes() == (unbroken.results / name).read_bytes()
 
 
-@pytest.mark.slow
-def test_a_kill_repeats_under_thirty_seconds_of_work(project):
-    project.write_model(fault="time.sleep(0.5)")
-    project.set(SIMULATE_ONLY | {"designs.train.size": 80, "simulator.batch_size": 80})
-    with running(project):
-        wait_for_calls(project, 4 + 75)
+def test_a_kill_repeats_only_the_last_second_and_the_run_in_progress(project):
+    project.write_model(fault="time.sleep(0.6)")
+    project.set(SIMULATE_ONLY | {"designs.train.size": 10, "simulator.batch_size": 10})
+    with running(project, "simulate"):
+        wait_for_calls(project, 4 + 8)
     before = set(project.calls())
-    project.run()
-    assert 0.5 * len(before & set(project.calls())) <= SAVE_INTERVAL + 1 < 30
+    project.run("simulate")
+    assert len(before & set(project.calls())) <= 3
+    assert not list(project.folder.glob("results/store/*/*/*.draft"))
 
 
 def test_a_second_run_is_refused_only_while_the_first_lives(project):
