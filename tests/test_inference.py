@@ -39,6 +39,23 @@ def test_separate_modes_get_their_shares():
     assert chain.effective_samples.min() >= 10_000
 
 
+def test_a_frugal_chain_is_right_from_far_fewer_calls():
+    calls = []
+
+    def two_modes(x):
+        calls[-1] += len(x)
+        return np.logaddexp(
+            *(np.log(p) + stats.norm.logpdf(x, at, 0.05).sum(axis=1) for p, at in [(3, 0.35), (1, 0.65)])
+        )
+
+    for frugal in (False, True):
+        calls.append(0)
+        chain = sample(two_modes, 3, seed=1, walkers=64, effective_samples=3000, frugal=frugal)
+    assert (chain.samples.mean(axis=1) > 0.5).mean() == pytest.approx(0.25, abs=0.025)
+    assert chain.samples[chain.samples.mean(axis=1) < 0.5].std(axis=0) == pytest.approx(0.05, rel=0.06)
+    assert calls[1] < calls[0] / 3
+
+
 def test_a_tiny_posterior_at_the_edge_of_the_prior_is_found():
     chain = sample(lambda x: -0.5 * (((x - [0, 0.3]) / 1e-6) ** 2).sum(axis=1), 2, seed=1)
     assert stats.kstest(chain.samples[:, 0], stats.halfnorm(scale=1e-6).cdf).statistic < 0.02

@@ -70,7 +70,7 @@ def run_sampler(posterior: Posterior, seed: int) -> ensemble.Chain:
         posterior.log_density,
         dimensions,
         seed=seed,
-        walkers=analysis.walkers or (max(32, 6 * dimensions) if analysis.is_exact else max(256, 4 * dimensions)),
+        walkers=analysis.walkers or (max(64, 12 * dimensions) if analysis.is_exact else max(256, 4 * dimensions)),
         effective_samples=analysis.effective_samples,
         max_steps=analysis.max_steps,
         frugal=analysis.is_exact,

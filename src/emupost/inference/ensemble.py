@@ -42,15 +42,15 @@ def sample(
     frugal: bool = False,
     label: str = "the chain",
 ) -> Chain:
-    """With `frugal`, the search for modes takes a tenth of the calls."""
+    """`frugal` is for a costly density: it spends more of its own time to need about a third of the calls."""
     rng = np.random.default_rng(seed)
     target = _on_cube(log_density)
-    sampler = _sampler(target, walkers, dimensions)
+    sampler = _sampler(target, walkers, dimensions, kernel_share=0.7 if frugal else 0)
     state = _state(
         rng.permutation(anneal(log_density, dimensions, rng, max(walkers, 100 if frugal else 1024)))[:walkers], rng
     )
     points, values = np.empty((0, walkers, dimensions)), np.empty((0, walkers))
-    thin, more, progress = 1, min(400, max_steps), Progress()
+    thin, more, progress = 1, min(200 if frugal else 400, max_steps), Progress()
     while True:
         sampler.reset()
         state = sampler.run_mcmc(state, max(1, more // thin), thin_by=thin, skip_initial_state_check=True)
@@ -98,13 +98,16 @@ def _on_cube(log_density: LogDensity) -> LogDensity:
     return target
 
 
-def _sampler(target: LogDensity, walkers: int, dimensions: int) -> emcee.EnsembleSampler:
+def _sampler(target: LogDensity, walkers: int, dimensions: int, kernel_share: float = 0) -> emcee.EnsembleSampler:
+    """That share of the steps proposes fresh points from a kernel density of the other walkers."""
     usual = 2.38 / math.sqrt(2 * dimensions)
     moves = [
         (emcee.moves.DEMove(gamma0=usual, sigma=0.1), 0.6),
         (emcee.moves.DEMove(gamma0=usual / 4, sigma=0.5), 0.25),  # along curved ridges
         (emcee.moves.DEMove(gamma0=1), 0.15),  # from one mode to another
     ]
+    if kernel_share:
+        moves.append((emcee.moves.KDEMove(), kernel_share / (1 - kernel_share)))
     return emcee.EnsembleSampler(walkers, dimensions, target, moves=moves, vectorize=True)
 
 
