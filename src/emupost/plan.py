@@ -137,8 +137,15 @@ class Plan:
         groups = [label for label, redshifts in self.groups.items() if fitted.intersection(redshifts)]
         return [(group, batch) for group in groups for batch in range(self.batch_count(design))]
 
-    def overlaid(self) -> list[str]:
-        return self.study.figures.overlay or sorted(self.analyses)
+    @cached_property
+    def overlays(self) -> dict[str, list[str]]:
+        """What each corner plot shows, by its name in figures/."""
+        figures = self.study.figures
+        return (
+            ({"corner": figures.overlay or sorted(self.analyses)} if self.analyses else {})
+            | {f"comparisons/{name}": entries for name, entries in figures.comparisons.items()}
+            | {f"corner_{name}": [name] for name in self.analyses}
+        )
 
     def posterior_designs(self, *, reading_chains: bool) -> list[str]:
         return [

@@ -9,6 +9,7 @@ from emupost import needs
 from emupost.errors import EmupostError
 from emupost.plan import ENDS, ENGINE_POINTS, Plan
 from emupost.slices import Slices
+from emupost.study.analyses import analyses_in
 from emupost.study.expansion import verification_design
 from emupost.study.reading import read_study
 
@@ -150,6 +151,7 @@ def page_tables():
 
 def page_figures():
     names = ["corner"] * (len(plan.analyses) > 1) + ["forecast"] * bool(plan.forecasts())
+    names += [f"comparisons/{name}" for name in study.figures.comparisons]
     names += [f"{what}_{analysis}" for analysis in plan.analyses for what in ("corner", "fit")]
     names += [f"validation/{emulator}_{what}" for emulator in plan.emulators for what in ("residuals", "space")]
     names += [f"experiments/{experiment}" for experiment in study.experiments]

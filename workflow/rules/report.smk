@@ -1,39 +1,21 @@
 rule draw_corner:
     input:
-        fits=lambda w: fits([w.analysis]),
-        verdicts=lambda w: verdicts([w.analysis]),
+        fits=lambda w: fits(analyses_in(plan.overlays[w.overlay])),
+        verdicts=lambda w: verdicts(analyses_in(plan.overlays[w.overlay])),
     output:
-        figure=figure("corner_{analysis}", caption="corner"),
+        figure=figure("{overlay}", caption="corner"),
     log:
-        f"{LOGS}/figures/corner_{{analysis}}.log",
+        f"{LOGS}/figures/{{overlay}}.log",
+    wildcard_constraints:
+        overlay=one_of(plan.overlays),
     localrule: True
     conda:
         ENVIRONMENT
     params:
         call="report.corner.draw_corner",
-        spec=lambda w: slices.labels(dpi=study.figures.dpi),
+        spec=lambda w: slices.labels(dpi=study.figures.dpi, entries=plan.overlays[w.overlay]),
     message:
-        "Drawing the corner plot of {wildcards.analysis}"
-    script:
-        "../scripts/call.py"
-
-
-rule draw_overlay:
-    input:
-        fits=fits(plan.overlaid()),
-        verdicts=verdicts(plan.overlaid()),
-    output:
-        figure=figure("corner", caption="corner"),
-    log:
-        f"{LOGS}/figures/corner.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        call="report.corner.draw_corner",
-        spec=lambda w: slices.labels(dpi=study.figures.dpi),
-    message:
-        "Drawing the overlaid corner plot"
+        "Drawing {wildcards.overlay}"
     script:
         "../scripts/call.py"
 

@@ -35,6 +35,10 @@ class Verification(BaseModel):
     kl: float | None = None
     kl_error: float | None = None
     parameters: list[Comparison] = []
+    rows: list[int] = []
+    """The samples of the chain that were simulated."""
+    weights: list[float] = []
+    """Their importance weights under the simulator, which add up to one."""
 
 
 def _statistics(log_weights: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -98,4 +102,5 @@ def judge(
         kl=kl,
         kl_error=float(kl_error),
         parameters=comparisons,
+        weights=softmax(log_weights).tolist(),
     )

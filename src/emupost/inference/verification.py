@@ -55,7 +55,7 @@ def verify(
         unit[rows] / unit.std(axis=0),
         prior.space.names,
         widened=problem.analysis.emulator_error == "propagate",
-    )
+    ).model_copy(update={"rows": rows.tolist()})
     typical = np.median(exact + posterior.log_prior(unit[rows]))
     if found.verdict != "fail" and (missed := _missed_run(posterior, fit, samples, typical, validation)) is not None:
         reason = (
@@ -76,9 +76,8 @@ def _missed_run(
     with np.errstate(invalid="ignore"):
         unit = prior.unit(theta)
     allowed = ((unit >= 0) & (unit <= 1)).all(axis=1)
-    allowed[allowed] = np.isclose(prior.theta(unit[allowed]), theta[allowed], atol=0).all(
-        axis=1
-    )  # it has any fixed values
+    has_the_fixed_values = np.isclose(prior.theta(unit[allowed]), theta[allowed], atol=0).all(axis=1)
+    allowed[allowed] = has_the_fixed_values
     if not allowed.any():
         return None
     fits = exact[allowed] + posterior.log_prior(unit[allowed]) >= typical

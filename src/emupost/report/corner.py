@@ -6,11 +6,14 @@ import numpy as np
 import xarray as xr
 from getdist import MCSamples, plots
 
+from emupost.errors import EmupostError
 from emupost.files import read_netcdf
 from emupost.inference.problem import agreed
+from emupost.inference.verdicts import Verification
 from emupost.report.style import line_styles, save_figure
 from emupost.report.text import Label, axis_label, labels_of
 from emupost.report.verification import read_verdicts
+from emupost.study.analyses import FEWEST_FOR_CONTOURS, REWEIGHTED
 from emupost.study.parameters import Nuisance, Parameter
 
 _MOST_PARAMETERS = 14
@@ -18,11 +21,25 @@ _DECADES = 1.5  # a log-scaled parameter whose posterior spans more is drawn as 
 
 
 def draw_corner(
-    parameters: list[Parameter | Nuisance], dpi: int, fits: list[Path], verdicts: list[Path], figure: list[Path]
+    parameters: list[Parameter | Nuisance],
+    dpi: int,
+    entries: list[str],
+    fits: list[Path],
+    verdicts: list[Path],
+    figure: list[Path],
 ) -> None:
     """68% and 95% regions, with the truth dashed where all the analyses agree on it."""
-    records = {path.stem: read_netcdf(path) for path in fits}
-
+    chains = {path.stem: read_netcdf(path) for path in fits}
+    found = read_verdicts(chains, verdicts)
+    records = {}
+    for entry in entries:
+        name = entry.removesuffix(REWEIGHTED)
+        if name == entry:
+            records[f"{name} ({found[name].verdict})"] = chains[name]
+        else:
+            records[f"{name}, reweighted with {found[name].runs} true runs"] = _reweighted(
+                name, chains[name], found[name]
+            )
     varying = [fit["parameter"].values[np.ptp(fit["samples"].values, axis=0) > 0] for fit in records.values()]
     labels = labels_of(list(dict.fromkeys(np.concatenate(varying)))[:_MOST_PARAMETERS], parameters)
     wide = {each.name for each in labels if any(_spans_decades(fit, each.name) for fit in records.values())}
@@ -39,10 +56,22 @@ def draw_corner(
         contour_lws=1.3,
         markers={name: np.log10(value) if name in wide else value for name, value in truth.items()},
         marker_args={"color": "0.25", "lw": 0.8},
-        legend_labels=[f"{name} ({each.verdict})" for name, each in read_verdicts(records, verdicts).items()],
+        legend_labels=list(records),
         legend_loc="upper right" if len(labels) > 1 else "upper center",
     )
     save_figure(plotter.fig, figure, dpi)
+
+
+def _reweighted(name: str, fit: xr.Dataset, found: Verification) -> xr.Dataset:
+    if (effective := found.effective_runs or 0) < FEWEST_FOR_CONTOURS / 2:
+        raise EmupostError(
+            f"figures: {name}{REWEIGHTED} has {effective:.0f} effective draws, too few for contours. "
+            "Raise that analysis's verify, or give it a better emulator."
+        )
+    # Derived outputs in the chain are the emulator's, not the simulator's.
+    return fit.isel(sample=found.rows, parameter=~fit["derived"].values.astype(bool)).assign(
+        weight=("sample", found.weights)
+    )
 
 
 def _spans_decades(fit: xr.Dataset, name: str) -> bool:
@@ -60,6 +89,7 @@ def _posterior(name: str, fit: xr.Dataset, labels: list[Label], wide: set[str]) 
 
     return MCSamples(
         samples=np.column_stack([values("samples", each) for each in shown]),
+        weights=fit["weight"].values if "weight" in fit else None,
         names=[each.name for each in shown],
         labels=[rf"\log_{{10}}({axis_label(each)})" if each.name in wide else axis_label(each) for each in shown],
         ranges={

@@ -63,7 +63,7 @@ def write_page(
     images = [
         {
             "name": path.stem,
-            "of_emulator": path.parent.name != "figures",
+            "of_emulator": path.parent.name in ("validation", "experiments"),
             "data": base64.b64encode(path.read_bytes()).decode(),
         }
         for path in figures

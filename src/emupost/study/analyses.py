@@ -5,11 +5,30 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from emupost.study.base import Count, Distinct, Identifier, Names, Number, Redshifts, Reference, Section
+from emupost.study.base import (
+    Count,
+    Distinct,
+    Identifier,
+    Name,
+    Names,
+    Number,
+    Redshifts,
+    Reference,
+    Section,
+    one_or_many,
+)
 from emupost.study.functions import locate
 from emupost.study.observations import Observation
 from emupost.study.parameters import Nuisance, Parameter
 from emupost.study.priors import PriorSpec
+
+REWEIGHTED = ".reweighted"
+FEWEST_FOR_CONTOURS = 200
+Overlay = Annotated[list[Reference], Field(min_length=1), Distinct, one_or_many(Reference)]
+
+
+def analyses_in(overlay: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(entry.removesuffix(REWEIGHTED) for entry in overlay))
 
 
 def _locate_function(entry: str, info: ValidationInfo) -> str:
@@ -59,7 +78,7 @@ class Analysis(Section):
     sampler: Literal["emcee", "nested"] = "emcee"
     """`nested` gives the evidence too."""
     walkers: Annotated[Count, Field(ge=12, le=1024)] | None = None
-    """The size of emcee's ensemble. Defaults to 256, or 32 with `emulator: none`."""
+    """The size of emcee's ensemble. Defaults to 256, or 64 with `emulator: none`."""
     effective_samples: Annotated[Count, Field(ge=100, le=10**7)] = 10_000
     """The chain runs until it has this many, and is 50 autocorrelation times long."""
     max_steps: Annotated[Count, Field(ge=100)] = 100_000
@@ -79,11 +98,19 @@ class Analysis(Section):
 class Figures(Section):
     """Options that change only the figures and tables."""
 
-    overlay: Names | None = None
-    """The analyses in the overlaid corner plot. Defaults to all."""
+    overlay: Overlay | None = None
+    """The analyses in `corner.png`. Defaults to all. `<analysis>.reweighted` is its verification draws, weighted by the
+    simulator; that needs a `verify` of several hundred."""
+    comparisons: dict[Name, Overlay] = Field(default_factory=dict)
+    """Further overlays, each drawn as `comparisons/<name>.png`."""
     forecast: Names | None = None
     """The analyses whose survey designs are compared. Defaults to all that fit one mock, if their mocks differ."""
     limits: Literal["table", "notes"] = "table"
     """Where a one-sided limit or "unconstrained" goes. With `notes`, the table gives percentiles throughout."""
     dpi: Annotated[Count, Field(ge=30, le=1200)] = 150
     """The resolution of the PNG files."""
+
+    def overlays(self) -> dict[str, list[str]]:
+        """Those that are asked for, by their key under `figures`."""
+        named = {f"comparisons.{name}": entries for name, entries in self.comparisons.items()}
+        return ({"overlay": self.overlay} if self.overlay else {}) | named

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING
 
 from emupost.errors import suggest
-from emupost.study.analyses import model_parameters
+from emupost.study.analyses import FEWEST_FOR_CONTOURS, REWEIGHTED, analyses_in, model_parameters
 from emupost.study.base import MAX_BINS
 from emupost.study.designs import MAX_POINTS, Points, Posterior, count_points
 from emupost.study.experiments import Sweep
@@ -19,7 +19,14 @@ if TYPE_CHECKING:
 
 
 def problems(study: "Study") -> Iterator[str]:
-    for check in (_name_problems, _graph_problems, _design_problems, _observation_problems, _analysis_problems):
+    for check in (
+        _name_problems,
+        _graph_problems,
+        _design_problems,
+        _observation_problems,
+        _analysis_problems,
+        _figure_problems,
+    ):
         yield from check(study)
 
 
@@ -130,6 +137,13 @@ def _analysis_problems(study: "Study") -> Iterator[str]:
                     yield f"analyses.{name}: {point} is outside the ball that its emulator is trained in"
         if analysis.sampler == "nested" and study.error_is_local(name):
             yield f"analyses.{name}: an error validated on a posterior depends on the data, so it gives no evidence"
+
+
+def _figure_problems(study: "Study") -> Iterator[str]:
+    for key, entries in study.figures.overlays().items():
+        for name in analyses_in(entry for entry in entries if entry.endswith(REWEIGHTED)):
+            if name in study.analyses and (study.analyses[name].verify or 0) < FEWEST_FOR_CONTOURS:
+                yield f"figures.{key}: to draw {name}{REWEIGHTED}, give it verify: {FEWEST_FOR_CONTOURS} or more"
     for name in study.figures.forecast or ():
         if name in study.analyses and not study.mock_of(name):
             yield f"figures.forecast: '{name}' must fit one mock spectrum and nothing else"

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from emupost.study.analyses import Analysis, Figures, model_parameters
+from emupost.study.analyses import Analysis, Figures, analyses_in, model_parameters
 from emupost.study.base import Name, Section, Seed
 from emupost.study.checks import problems
 from emupost.study.designs import Design, LatinHypercube, Posterior
@@ -79,8 +79,9 @@ class Study(Section):
                 else each.train + ([] if isinstance(each, Sweep) else [each.test])
             )
             graph["experiments", name] = [("designs", design) for design in used]
-        for key in ("overlay", "forecast"):
-            graph["figures", key] = [("analyses", name) for name in getattr(self.figures, key) or ()]
+        for key, entries in self.figures.overlays().items():
+            graph["figures", key] = [("analyses", name) for name in analyses_in(entries)]
+        graph["figures", "forecast"] = [("analyses", name) for name in self.figures.forecast or ()]
         return graph
 
     def keeps_to_ball(self, emulator: str) -> bool:
