@@ -11,11 +11,11 @@ import py21cmfast as p21
 
 from benchmarks.common import ROOT, Figure, draw, mean_seconds, simulator_of
 from emupost.parameters import Space
-from emupost.run_tables import read_runs
 from emupost.simulators.fast21cm.inputs import make_inputs
 from emupost.simulators.fast21cm.spectrum import SpectrumEstimator
 from emupost.study.designs import TableDesign
 from emupost.study.reading import read_study
+from emupost.tables.runs import read_runs
 
 
 def _timed(function):

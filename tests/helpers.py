@@ -14,7 +14,7 @@ import pytest
 import xarray as xr
 import yaml
 
-from emupost.plan import Plan
+from emupost.planning.plan import Plan
 from emupost.simulation import Source
 from emupost.simulators import build_simulator
 from emupost.study.reading import load_yaml, read_study

@@ -8,7 +8,7 @@ from helpers import ROOT
 
 from emupost import cli
 from emupost.errors import EmupostError
-from emupost.plan import Plan
+from emupost.planning.plan import Plan
 from emupost.study.reading import read_study
 
 

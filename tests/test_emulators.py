@@ -23,7 +23,7 @@ from emupost.store import Run
 from emupost.study.emulators import EmulatorSpec, ModelSpec
 from emupost.study.parameters import Parameter
 from emupost.validation.accuracy import accuracy
-from emupost.validation.assumptions import check_assumptions
+from emupost.validation.assumptions import ErrorStatistics, check_assumptions
 
 PARAMETERS = [Parameter(name="a", range=(1, 3)), Parameter(name="b", range=(-1, 1))]
 K = np.array([0.1, 0.3, 1.0])
@@ -194,7 +194,10 @@ def test_assumptions_are_told_to_hold_or_not():
     theta, gaussian = rng.random((300, 2)), rng.normal(size=(300, 20))
 
     def results(residuals):
-        return [each.result == "holds" for each in check_assumptions(residuals, theta[: len(residuals)], ["a", "b"])]
+        return [
+            each.result == "holds"
+            for each in check_assumptions(ErrorStatistics(residuals), theta[: len(residuals)], ["a", "b"])
+        ]
 
     assert results(gaussian) == [True, True, True]
     assert results(gaussian**3)[:2] == [False, True]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emupost import EmupostError
-from emupost.plan import Plan
+from emupost.planning.plan import Plan
 from emupost.simulation import prepare_simulator
 from emupost.simulators import build_simulator
 from emupost.simulators.fast21cm.engine_check import check_engine

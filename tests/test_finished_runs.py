@@ -12,9 +12,9 @@ from helpers import ROOT, K, example, published
 
 from emupost import EmupostError
 from emupost.parameters import Space
-from emupost.run_tables import read_runs
 from emupost.study.designs import TableDesign
 from emupost.study.parameters import Parameter
+from emupost.tables.runs import read_runs
 
 SPACE = Space([Parameter(name="a", range=(0, 4)), Parameter(name="b", range=(-2, 2))])
 RNG = np.random.default_rng(0)

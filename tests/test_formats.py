@@ -9,7 +9,7 @@ from helpers import ROOT
 
 from emupost import EmupostError, load_emulator
 from emupost.files import FORMAT_VERSION, read_netcdf
-from emupost.plan import Plan
+from emupost.planning.plan import Plan
 from emupost.simulation import Source
 from emupost.study.reading import read_study
 

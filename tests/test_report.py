@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.mathtext import MathTextParser
 
-from emupost.report.text import latex_text, markdown_text, maths_text, rounded_interval
+from emupost.markup import latex_text, markdown_text, maths_text, rounded_interval
 
 
 @pytest.mark.parametrize(

@@ -20,9 +20,9 @@ FORECAST = {"Comparing the survey designs"}
 CORNERS = FORECAST | {
     "Testing the error of net",
     "Testing the error of other",
-    "Drawing the corner plot of fit",
-    "Drawing the corner plot of second",
-    "Drawing the overlaid corner plot",
+    "Drawing corner_fit",
+    "Drawing corner_second",
+    "Drawing corner",
 }
 SECOND_CHAIN = (
     TABLE
@@ -31,9 +31,9 @@ SECOND_CHAIN = (
         "Labelling the chain of second",
         "Sampling second",
         "Tabulating the verdicts",
-        "Drawing the corner plot of second",
+        "Drawing corner_second",
         "Drawing the fit of second",
-        "Drawing the overlaid corner plot",
+        "Drawing corner",
     }
 )
 RUNS = 24 + 16 + 4 + 1  # two designs, the ends of two ranges, and the truth that both mocks share

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emupost import EmupostError
-from emupost.plan import Plan
+from emupost.planning.plan import Plan
 from emupost.study.reading import read_study
 from emupost.study.reference import generated_files
 
@@ -128,7 +128,7 @@ def test_the_schema_and_reference_are_current():
 
 def test_planning_imports_nothing_heavy():
     script = (
-        "import sys, pathlib, emupost.needs, emupost.slices; from emupost.plan import Plan;"
+        "import sys, pathlib, emupost.planning.needs, emupost.slices; from emupost.plan import Plan;"
         "from emupost.study.reading import read_study;"
         "Plan(read_study(pathlib.Path('config/config.yaml'))).designs;"
         "assert not {'numpy', 'snakemake'} & set(sys.modules)"

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emupost import EmupostError
-from emupost.tables import MAX_BYTES, read_table
+from emupost.tables.text import MAX_BYTES, read_table
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
 

@@ -3,3 +3,4 @@ scheduler: greedy  # the default scheduler stalls on thousands of jobs
 rerun-incomplete: true
 quiet: [reason, host]
 nolock: true  # Snakemake's lock outlives a killed run. emupost takes one that does not.
+force-use-threads: true  # a local rule forks its own process, and needs no second Snakemake

@@ -51,42 +51,16 @@ def run(arguments: list[str]) -> None:
 
 
 def check(path: Path) -> None:
-    from emupost.costs import design_costs
-    from emupost.plan import Plan
-    from emupost.preflight import check_study
-    from emupost.report.text import markdown_table
+    from emupost.planning.costs import cost_report
+    from emupost.planning.plan import Plan
+    from emupost.planning.preflight import check_study
     from emupost.study.reading import read_study
 
     plan = Plan(read_study(path))
     check_study(plan)
     print(f"{path} is a valid study.")
-    if not (simulated := [name for name in plan.designs if name not in plan.finished]):
-        return
-    costs = design_costs(plan, simulated, redrawn=plan.designs)
-    rows = [(each.design.strip("_"), each.runs, each.stored, each.core_hours) for each in costs]
-    timed = all(each.core_hours is not None for each in costs)
-    rows.append(
-        (
-            "total",
-            sum(each.runs for each in costs),
-            sum(each.stored for each in costs),
-            sum(each.core_hours or 0 for each in costs) if timed else None,
-        )
-    )
-    cells = [
-        [name, str(runs), str(stored), str(runs - stored), "?" if hours is None else f"{hours:.3g}"]
-        for name, runs, stored, hours in rows
-    ]
-    print("", markdown_table([["Design", "Runs", "Stored", "New", "Core-hours"], *cells]), sep="\n")
-    print(f"\nA run is one point at every redshift. Stored runs are those in {Path.cwd() / 'results/store'}.")
-    if not timed:
-        print("The store has no runs of this simulator yet, so it cannot say how long they take.")
-    if any(design.kind == "posterior" for design in plan.designs.values()):
-        print("Draws from a posterior count as new. They cost nothing if their chain has not changed.")
-    for name in (name for name in plan.analyses if plan.study.analyses[name].is_exact):
-        print(f"analyses.{name} also runs the simulator at every step of its chain: tens of thousands of times.")
-    if plan.study.max_new_runs is not None and rows[-1][1] - rows[-1][2] > plan.study.max_new_runs:
-        print(f"That is more than max_new_runs, {plan.study.max_new_runs}.")
+    if plan.designs.keys() - plan.finished.keys():
+        print(f"\n{cost_report(plan)}")
 
 
 def main() -> None:

@@ -64,7 +64,7 @@ def _points(design: Points, space: Space, earlier: list[np.ndarray]) -> np.ndarr
 
 
 def _table(design: TableDesign, space: Space, earlier: list[np.ndarray]) -> np.ndarray:
-    from emupost.run_tables import read_runs
+    from emupost.tables.runs import read_runs
 
     return read_runs(design, space).theta
 

@@ -1,7 +1,7 @@
 """The one exception that users are meant to read, and help with wording it."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -11,6 +11,11 @@ class EmupostError(ValueError):
 
 def is_disk_full(error: Exception) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def check_output(name: str, known: Collection[str], where: str) -> None:
+    if name not in known:
+        raise EmupostError(f"{where}: there is no output '{name}'. {suggest(name, known)}")
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

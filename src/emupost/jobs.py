@@ -27,7 +27,7 @@ def run_job(function: str, spec: str, files: Mapping[str, object], threads: int,
     """Call `emupost.<function>` with the job's slice of the study and its files, parsed by their annotations."""
     _send_output_to(Path(log))
     signal.signal(signal.SIGTERM, _terminate)
-    os.environ |= dict.fromkeys(_THREAD_POOLS, str(threads))  # before any library that reads them is imported
+    os.environ |= thread_pools(threads)  # before any library that reads them is imported
     arguments = json.loads(spec) | dict(files)
     for name in ("after", "code", "digests"):  # these only tell Snakemake when to run the job
         arguments.pop(name, None)
@@ -42,6 +42,10 @@ def run_job(function: str, spec: str, files: Mapping[str, object], threads: int,
             logger.error("The disk is full. Free some space and run again: the runs in the store are safe.")
         expected = isinstance(error, EmupostError | OSError)
         sys.exit(_ERROR_MARK + (str(error) if expected else f"{type(error).__name__}: {error}"))
+
+
+def thread_pools(threads: int) -> dict[str, str]:
+    return dict.fromkeys(_THREAD_POOLS, str(threads))
 
 
 def _terminate(*_: object) -> None:

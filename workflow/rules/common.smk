@@ -5,10 +5,12 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from emupost import needs
+from snakemake.exceptions import WorkflowError
+
+from emupost.planning import needs
 from emupost.errors import EmupostError
-from emupost.plan import ENDS, ENGINE_POINTS, Plan
-from emupost.slices import Slices
+from emupost.planning.plan import ENDS, ENGINE_POINTS, Plan
+from emupost.planning.slices import Slices
 from emupost.study.analyses import analyses_in
 from emupost.study.expansion import verification_design
 from emupost.study.reading import read_study
@@ -137,14 +139,16 @@ def engine_checks():
 
 
 def page_tables():
-    names = (
-        ["failures"] * bool(plan.datasets)
-        + ["verification"] * bool(plan.analyses)
-        + ["forecast"] * bool(plan.forecasts())
-    )
-    names += ["accuracy", "accuracy_other_outputs"] * bool(plan.emulators) + ["evidence", "bayes_factors"] * bool(
-        NESTED
-    )
+    needed_by = {
+        "failures": plan.datasets,
+        "verification": plan.analyses,
+        "forecast": plan.forecasts(),
+        "accuracy": plan.emulators,
+        "accuracy_other_outputs": plan.emulators,
+        "evidence": NESTED,
+        "bayes_factors": NESTED,
+    }
+    names = [name for name, entries in needed_by.items() if entries]
     names += [f"validation/{emulator}.assumptions" for emulator in plan.emulators]
     return [f"{RESULTS}/{name}.csv" for name in names]
 
@@ -165,11 +169,23 @@ def resources_for(needs_of=lambda wildcards: needs.Needs()):
     }
 
 
-def check_before_first_job():
-    from emupost.costs import check_budget
-    from emupost.locks import lock
-    from emupost.preflight import check_study
+def call_here(params, input, output, log):
+    """For a local rule, what scripts/call.py does for the others."""
+    from emupost.forking import run_forked
 
+    named = [*input.items(), *output.items()]
+    files = {name: str(paths) if isinstance(paths, str) else list(map(str, paths)) for name, paths in named}
+    if not run_forked(params.call, params.spec, files, str(log[0])):
+        raise WorkflowError(f"See {log[0]}")
+
+
+def check_before_first_job():
+    from emupost.forking import warm_up
+    from emupost.planning.costs import check_budget
+    from emupost.locks import lock
+    from emupost.planning.preflight import check_study
+
+    warm_up()
     global LOCK
     LOCK = lock(RECORDS.with_name(f"{study.name}.lock"), wait=False)
     jobs = list(workflow.dag.needrun_jobs())

@@ -11,15 +11,13 @@ rule make_design:
             name for name, design in plan.designs.items() if design.kind != "posterior" and name not in plan.finished
         ),
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="designs.write_design",
         spec=lambda w: slices.design(w.design),
     message:
         "Choosing the points of {wildcards.design}"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule draw_from_chain:
@@ -32,15 +30,13 @@ rule draw_from_chain:
     wildcard_constraints:
         design=one_of(plan.posterior_designs(reading_chains=True)),
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="inference.draws.draw_from_chain",
         spec=lambda w: slices.design(w.design),
     message:
         "Drawing {wildcards.design} from a chain"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule draw_tempered:

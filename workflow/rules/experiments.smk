@@ -29,12 +29,10 @@ rule report_experiment:
     log:
         f"{LOGS}/experiments/{{experiment}}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="report.experiments.report_experiment",
         spec=lambda w: slices.drawing(experiment=study.experiments[w.experiment]),
     message:
         "Reporting the experiment {wildcards.experiment}"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)

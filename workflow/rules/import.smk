@@ -15,7 +15,7 @@ rule import_runs:
     resources:
         **resources_for(lambda w: needs.Needs(megabytes=8000)),
     params:
-        call="imports.import_runs",
+        call="tables.imports.import_runs",
         spec=lambda w: slices.import_runs(w.design),
     message:
         "Importing the finished runs of {wildcards.design}"

@@ -7,12 +7,10 @@ rule make_observation:
     log:
         f"{LOGS}/observations/{{observation}}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="observations.observe.write_observation",
         spec=lambda w: slices.observe(w.observation),
     message:
         "Making the observation {wildcards.observation}"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)

@@ -9,15 +9,13 @@ rule draw_corner:
     wildcard_constraints:
         overlay=one_of(plan.overlays),
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="report.corner.draw_corner",
         spec=lambda w: slices.labels(dpi=study.figures.dpi, entries=plan.overlays[w.overlay]),
     message:
         "Drawing {wildcards.overlay}"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule draw_fit:
@@ -28,15 +26,13 @@ rule draw_fit:
     log:
         f"{LOGS}/figures/fit_{{analysis}}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="report.fit.draw_fit",
         spec=lambda w: slices.figure(),
     message:
         "Drawing the fit of {wildcards.analysis}"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule compare_surveys:
@@ -48,15 +44,13 @@ rule compare_surveys:
     log:
         f"{LOGS}/figures/forecast.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="report.forecast.write_forecast",
         spec=lambda w: slices.forecast(),
     message:
         "Comparing the survey designs"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule tabulate_constraints:
@@ -71,15 +65,13 @@ rule tabulate_constraints:
     log:
         f"{LOGS}/summary.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="report.tables.write_summary",
         spec=lambda w: slices.labels(limits=study.figures.limits),
     message:
         "Tabulating the constraints"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule write_page:
@@ -96,12 +88,10 @@ rule write_page:
     log:
         f"{LOGS}/report.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="report.page.write_page",
         spec=lambda w: slices.page(),
     message:
         "Writing the report"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)

@@ -58,15 +58,13 @@ rule name_parameters:
     log:
         f"{LOGS}/chains/{{analysis}}.paramnames.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="inference.chains.write_parameter_names",
         spec=lambda w: slices.labels(),
     message:
         "Labelling the chain of {wildcards.analysis}"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule tabulate_evidence:
@@ -78,12 +76,10 @@ rule tabulate_evidence:
     log:
         f"{LOGS}/evidence.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="report.verification.write_evidence",
         spec=lambda w: slices.nothing(),
     message:
         "Tabulating the evidence"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)

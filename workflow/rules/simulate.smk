@@ -102,15 +102,13 @@ rule gather_dataset:
     wildcard_constraints:
         design=one_of(plan.designs.keys() - plan.finished.keys()),
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="datasets.gather_dataset",
         spec=lambda w: slices.gather(w.design),
     message:
         "Gathering {wildcards.design}"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule tabulate_failures:
@@ -121,12 +119,10 @@ rule tabulate_failures:
     log:
         f"{LOGS}/failures.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="datasets.write_failures",
         spec=lambda w: slices.nothing(),
     message:
         "Listing the failed runs"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)

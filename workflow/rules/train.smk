@@ -28,15 +28,13 @@ rule validate_emulator:
     log:
         f"{LOGS}/validation/{{emulator}}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="validation.error_model.validate_emulator",
         spec=lambda w: slices.validate(w.emulator),
     message:
         "Validating {wildcards.emulator}"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule tabulate_accuracy:
@@ -48,15 +46,13 @@ rule tabulate_accuracy:
     log:
         f"{LOGS}/accuracy.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="validation.accuracy.write_accuracy",
         spec=lambda w: slices.nothing(),
     message:
         "Tabulating the emulators' accuracy"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule report_validation:
@@ -74,12 +70,10 @@ rule report_validation:
     log:
         f"{LOGS}/figures/validation/{{emulator}}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="report.validation.report_validation",
         spec=lambda w: slices.drawing(),
     message:
         "Testing the error of {wildcards.emulator}"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)

@@ -9,15 +9,13 @@ rule verify_posterior:
     log:
         f"{LOGS}/verification/{{analysis}}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="inference.verification.verify_analysis",
         spec=lambda w: slices.with_draws(verification_design(w.analysis)),
     message:
         "Verifying {wildcards.analysis}"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule tabulate_verdicts:
@@ -30,15 +28,13 @@ rule tabulate_verdicts:
     log:
         f"{LOGS}/verification.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
         call="report.verification.write_verification",
         spec=lambda w: slices.nothing(),
     message:
         "Tabulating the verdicts"
-    script:
-        "../scripts/call.py"
+    run:
+        call_here(params, input, output, log)
 
 
 rule test_coverage:
@@ -55,7 +51,7 @@ rule test_coverage:
     resources:
         **resources_for(),
     params:
-        call="inference.coverage.write_coverage",
+        call="report.coverage.write_coverage",
         spec=lambda w: slices.coverage(w.analysis),
     message:
         "Testing the coverage of {wildcards.analysis}"

@@ -1,4 +1,4 @@
-"""Every rule is one library call: named inputs, named outputs and the keys of `params.spec` are its arguments."""
+"""A rule is one library call: its named inputs, named outputs and the keys of `params.spec` are the arguments."""
 
 from emupost.jobs import run_job
 

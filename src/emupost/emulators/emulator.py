@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from emupost.emulators.surrogate import Surrogate, under
-from emupost.errors import EmupostError, suggest
+from emupost.errors import EmupostError, check_output, suggest
 from emupost.files import read_netcdf, write_netcdf
 from emupost.parameters import Space
 from emupost.simulators import Description
@@ -117,8 +117,7 @@ class Emulator:
 
         `theta` is an array of shape (point, parameter), or a mapping or DataFrame by parameter name.
         """
-        if output not in self._outputs:
-            raise EmupostError(f"This emulator has no output '{output}'. {suggest(output, self.outputs)}")
+        check_output(output, self.outputs, "This emulator")
         points, on_k = self._checked(theta), self.on_k[output]
         values = np.stack([self.evaluate(points, output, z) for z in self.redshifts], axis=1)
         return xr.DataArray(

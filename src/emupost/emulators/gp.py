@@ -40,9 +40,8 @@ def fit_kernel(x: np.ndarray, y: np.ndarray, seed: int) -> KernelSum:
     from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
     scale = y.std() or 1
-    kernel = ConstantKernel(1, (1e-2, 1e4)) * Matern(np.ones(x.shape[1]), (0.1, 100), nu=2.5) + WhiteKernel(
-        1e-3, (1e-9, 1)
-    )
+    smooth = ConstantKernel(1, (1e-2, 1e4)) * Matern(np.ones(x.shape[1]), (0.1, 100), nu=2.5)
+    kernel = smooth + WhiteKernel(1e-3, (1e-9, 1))
     some = np.random.default_rng(seed).permutation(len(x))[:_RUNS_FOR_SCALES]
     bins = np.unique(np.linspace(0, y.shape[1] - 1, 24).astype(int))  # the cost grows with their number
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # a bound on the noise is expected

@@ -2,7 +2,6 @@
 
 import importlib
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -38,8 +37,7 @@ def out_of_fold(data: TrainingSet, fit: Callable[[TrainingSet], Surrogate], fold
     """Each run as predicted by a model that was trained without its fold."""
     predictions = np.empty_like(data.y)
     for left_out in (fold == each for each in np.unique(fold)):
-        rest = replace(data, theta=data.theta[~left_out], y=data.y[~left_out])
-        predictions[left_out] = fit(rest)(data.theta[left_out])
+        predictions[left_out] = fit(data.subset(~left_out))(data.theta[left_out])
     return predictions
 
 

@@ -24,6 +24,9 @@ class TrainingSet:
     steps: dict[int, tuple[float, float]]
     """(first, ratio) for the parameters that the simulator takes in geometric steps."""
 
+    def subset(self, rows: np.ndarray) -> Self:
+        return replace(self, theta=self.theta[rows], y=self.y[rows])
+
     def natural_scales(self) -> tuple[InputMap, OutputMap]:
         """Logarithms for what is positive and wide, and targets whose squares add up to one on average."""
         low, high = self.space.low, self.space.high

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from emupost.files import atomic, read_netcdf, write_text
-from emupost.report.text import axis_label, labels_of
+from emupost.markup import axis_label, labels_of
 from emupost.study.parameters import Nuisance, Parameter
 
 

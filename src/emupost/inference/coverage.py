@@ -1,19 +1,12 @@
 """How often credible regions hold the truth, with each validation run plus noise as data. It needs no new runs."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 from scipy.stats import qmc
 
-from emupost.digests import seed_from
-from emupost.files import read_netcdf, write_text
 from emupost.inference.emulated import EmulatedPosterior
 from emupost.inference.problem import validation_outputs
-from emupost.report.style import COLOURS, panels, save_figure, shared_legend
-from emupost.study.analyses import Analysis
-from emupost.study.observations import Observation
 
 MOCKS = 500
 _SAMPLE = 2**17
@@ -63,56 +56,29 @@ def credible_levels(
     return np.exp(denser - total), np.exp(2 * total - squares)
 
 
-def write_coverage(
-    name: str,
-    analysis: Analysis,
-    specs: dict[str, Observation],
-    seed: int,
-    dpi: int,
-    models: list[Path],
-    validation: Path,
-    observations: list[Path],
-    table: Path,
-    figure: list[Path],
-) -> None:
-    posterior, runs = (
-        EmulatedPosterior(name, analysis, specs, models, validation, observations),
-        read_netcdf(validation),
-    )
-    problem, rng = posterior.problem, np.random.default_rng(seed_from(seed, "coverage"))
-    unit = qmc.Sobol(problem.dimensions, rng=rng).random(_SAMPLE)
-    theta = problem.prior.theta(unit)
-    theta, points = theta[posterior.emulator.beyond_ball(theta) == 0], runs["theta"].values
+def coverage_table(posterior: EmulatedPosterior, rng: np.random.Generator) -> pd.DataFrame:
+    """The share of mocks with the truth inside each credible level. NaN where the posteriors are too narrow to test."""
+    problem, runs = posterior.problem, posterior.validation
+    theta = problem.prior.theta(qmc.Sobol(problem.dimensions, rng=rng).random(_SAMPLE))
+    theta = theta[posterior.emulator.beyond_ball(theta) == 0]
     sample = problem.model.bands(posterior.nodes(theta), theta)
     truth, residuals = (
-        problem.model.bands(problem.model.at_nodes(validation_outputs(runs, each)), points)
+        problem.model.bands(problem.model.at_nodes(validation_outputs(runs, each)), runs["theta"].values)
         for each in ("truth", "residuals")
     )
-    rows = []
-    canvas, (axes,) = panels(1)
-    spread = 2 * np.sqrt(_LEVELS * (1 - _LEVELS) / min(len(points), MOCKS))
-    axes.fill_between(_LEVELS, _LEVELS - spread, _LEVELS + spread, color="0.88", label=r"correct, to $2\sigma$")
-    for mode, colour, dashes in zip(("propagate", "ignore"), COLOURS, ("-", "--"), strict=False):
+    tables = []
+    for mode in ("propagate", "ignore"):
         levels, effective = credible_levels(
             sample, truth + residuals, truth, problem.data.covariance, rng, propagate=mode == "propagate"
         )
         # A posterior that falls between the shared sample's points has no measurable regions.
-        rates = (
-            (levels <= _LEVELS[:, None]).mean(axis=1) if np.median(effective) >= _FEWEST_EFFECTIVE else np.nan * _LEVELS
-        )
-        axes.plot(_LEVELS, rates, dashes, color=colour, label=mode + " (too narrow to test)" * bool(np.isnan(rates[0])))
-        rows.append(
-            pd.DataFrame(
-                {
-                    "emulator_error": mode,
-                    "level": _LEVELS,
-                    "coverage": rates,
-                    "mocks": len(levels),
-                    "median_effective_samples": np.median(effective),
-                }
-            )
-        )
-    axes.set(xlabel="credible level", ylabel="share of mocks with the truth inside", xlim=(0, 1), ylim=(0, 1))
-    shared_legend(canvas)
-    save_figure(canvas, figure, dpi)
-    write_text(table, pd.concat(rows).to_csv(index=False))
+        measurable = np.median(effective) >= _FEWEST_EFFECTIVE
+        columns = {
+            "emulator_error": mode,
+            "level": _LEVELS,
+            "coverage": (levels <= _LEVELS[:, None]).mean(axis=1) if measurable else np.nan,
+            "mocks": len(levels),
+            "median_effective_samples": np.median(effective),
+        }
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables)

@@ -30,8 +30,7 @@ class EmulatedPosterior(Posterior):
         observations: list[Path],
     ) -> None:
         self.emulator = emulator = Emulator.load(models[0].parent)
-        self._measured = validation
-        self._validation = validation if analysis.emulator_error == "propagate" else None
+        self.validation, self._propagates = read_netcdf(validation), analysis.emulator_error == "propagate"
         self.problem = Problem(name, analysis, emulator.space.parameters, specs, observations, emulator.description)
         self.problem.check_outputs(emulator.on_k)
         check_derived(analysis.derived, emulator.on_k, f"analyses.{name}")
@@ -39,7 +38,7 @@ class EmulatedPosterior(Posterior):
             raise EmupostError(
                 f"analyses.{name}: inside a ball only the default prior is normalised, so others give no evidence."
             )
-        self.likelihood = self.problem.likelihood(self._validation)
+        self.likelihood = self.problem.likelihood(self.validation if self._propagates else None)
 
     def outputs(self, theta: np.ndarray) -> OutputAt:
         own = np.ascontiguousarray(theta[:, : self.problem.dimensions])
@@ -50,17 +49,15 @@ class EmulatedPosterior(Posterior):
         if not self.emulator.ball:
             return prior.log_density(unit)
         # A steep wall, since in many dimensions no draw from the cube would land inside a sheer one.
-        beyond, dimensions = (
-            self.emulator.beyond_ball(prior.theta(unit)[:, : self.problem.dimensions]),
-            self.problem.dimensions,
-        )
+        dimensions = self.problem.dimensions
+        beyond = self.emulator.beyond_ball(prior.theta(unit)[:, :dimensions])
         log_volume = dimensions / 2 * math.log(math.pi / 4) - math.lgamma(dimensions / 2 + 1)
         return prior.log_density(unit) - log_volume - 1e12 * beyond
 
     def error_against_noise(self, best: np.ndarray) -> float:
         """The emulator's root-mean-square error over the bands, in units of their noise, at a point of the cube."""
         theta = self.problem.prior.theta(best[None])
-        nodes, plain, corrected = self.nodes(theta), self.problem.likelihood(), self.problem.likelihood(self._measured)
+        nodes, plain, corrected = self.nodes(theta), self.problem.likelihood(), self.problem.likelihood(self.validation)
         noise = np.diag(plain.covariance(nodes, theta)[0])
         bias = (plain.prediction(nodes, theta) - corrected.prediction(nodes, theta))[0]
         return float(
@@ -70,15 +67,14 @@ class EmulatedPosterior(Posterior):
     def derived_outputs(self, theta: np.ndarray, seed: int) -> OutputAt:
         """With the emulator's error propagated, each sample has the bias removed and a draw of that error added."""
         outputs = self.outputs(theta)
-        if self._validation is None:
+        if not self._propagates:
             return outputs
-        validation = read_netcdf(self._validation)
-        runs = validation.sizes["point"]
+        runs = self.validation.sizes["point"]
         # One mixture of the runs' residuals for all outputs, which keeps their correlations.
         mixture = np.random.default_rng(seed_from(seed, "derived")).standard_normal((min(len(theta), 4096), runs))
 
         def with_error(output: str, z: float) -> np.ndarray:
-            residuals = validation_outputs(validation, "residuals")(output, z)
+            residuals = validation_outputs(self.validation, "residuals")(output, z)
             draws = mixture @ (residuals - residuals.mean(axis=0)) / np.sqrt(runs - 1)
             return outputs(output, z) - residuals.mean(axis=0) + np.resize(draws - draws.mean(axis=0), (len(theta), 1))
 
@@ -91,9 +87,9 @@ class EmulatedPosterior(Posterior):
         return [wall] * bool(at_wall) + self._validation_notes()
 
     def _validation_notes(self) -> list[str]:
-        if self._validation is None:
+        if not self._propagates:
             return []
-        runs = read_netcdf(self._validation).sizes["point"]
+        runs = self.validation.sizes["point"]
         bins = min(int((self.problem.data.limit == 0).sum()), self.problem.model.independent_values)
         if runs >= _RUNS_PER_BIN * bins:
             return []

@@ -114,9 +114,8 @@ def _forward_substitute(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Solves (point, n, n) triangular systems at once. SciPy would loop over the points."""
     solved = np.empty_like(right)
     for row in range(right.shape[1]):
-        solved[:, row] = (right[:, row] - np.einsum("pi,pi->p", lower[:, row, :row], solved[:, :row])) / lower[
-            :, row, row
-        ]
+        known = np.einsum("pi,pi->p", lower[:, row, :row], solved[:, :row])
+        solved[:, row] = (right[:, row] - known) / lower[:, row, row]
     return solved
 
 

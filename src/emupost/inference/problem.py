@@ -7,8 +7,7 @@ import numpy as np
 import scipy.linalg
 import xarray as xr
 
-from emupost.errors import EmupostError, suggest
-from emupost.files import read_netcdf
+from emupost.errors import EmupostError, check_output
 from emupost.inference.data_model import DataModel, OutputAt
 from emupost.inference.likelihood import Data, Likelihood
 from emupost.inference.priors import Prior
@@ -62,8 +61,7 @@ class Problem:
     def check_outputs(self, on_k: dict[str, bool]) -> None:
         """`on_k` says, for each output that there is, whether it depends on k."""
         for key, bands in self._bands.items():
-            if (output := bands.attrs["output"]) not in on_k:
-                raise EmupostError(f"observations.{key}: there is no output '{output}'. {suggest(output, on_k)}")
+            check_output(output := bands.attrs["output"], on_k, f"observations.{key}")
             if on_k[output] == bool(np.isnan(bands["k"]).all()):
                 form = (
                     "depends on k, so its data come from a file"
@@ -72,12 +70,14 @@ class Problem:
                 )
                 raise EmupostError(f"observations.{key}: {output} {form}.")
 
-    def likelihood(self, validation: Path | None = None) -> Likelihood:
+    def likelihood(self, validation: xr.Dataset | None = None) -> Likelihood:
         """With the emulator's error that `validation` holds, or without any."""
         if validation is None:
             return Likelihood(self.model.bands, self.data)
-        runs, linear = read_netcdf(validation), self.model.is_linear
-        residuals, truth = (self.model.at_nodes(validation_outputs(runs, each)) for each in ("residuals", "truth"))
+        linear = self.model.is_linear
+        residuals, truth = (
+            self.model.at_nodes(validation_outputs(validation, each)) for each in ("residuals", "truth")
+        )
         # A `model` function may take the root or logarithm of a spectrum that is never negative.
         floor = None if linear else np.where(truth.min(axis=0) >= -1e-9 * truth.max(), 0, -np.inf)
         return Likelihood(self.model.bands, self.data, residuals, linear=linear, floor=floor)

@@ -12,7 +12,7 @@ from astropy.cosmology.units import littleh
 from emupost.errors import EmupostError, suggest
 from emupost.simulators import Description
 from emupost.study.noise import Noise
-from emupost.tables import read_table
+from emupost.tables.text import read_table
 
 _HOURS_PER_NIGHT = 6
 _CHANNELS_PER_MHZ = 82 / 8  # 21cmSense's default, which must scale with the band to reach the same k

@@ -5,7 +5,7 @@ import xarray as xr
 
 from emupost.datasets import description_of, output_names
 from emupost.digests import seed_from
-from emupost.errors import EmupostError, suggest
+from emupost.errors import EmupostError, check_output
 from emupost.observations.bands import in_range, nearest_redshifts, new_bands, select
 from emupost.observations.sensitivity_files import rebinned_sensitivity
 from emupost.simulators import Description
@@ -32,10 +32,7 @@ def _telescope_noise(mock: Mock, z: float, power: np.ndarray, description: Descr
 def mock_bands(name: str, mock: Mock, seed: int, dataset: xr.Dataset, redshifts: list[float]) -> xr.Dataset:
     """Every bin that is measured at these redshifts."""
     run, description = dataset.isel(point=mock.from_run.row if mock.from_run else 0), description_of(dataset)
-    if mock.output not in output_names(run):
-        raise EmupostError(
-            f"observations.{name}: there is no output '{mock.output}'. {suggest(mock.output, output_names(run))}"
-        )
+    check_output(mock.output, output_names(run), f"observations.{name}")
     truth = run["theta"].to_series().to_dict() | (mock.truth or {})
     k = run["k"].values if "k" in run[mock.output].dims else np.array([np.nan])
     model = load_function(mock.model) if mock.model else None
@@ -49,9 +46,8 @@ def mock_bands(name: str, mock: Mock, seed: int, dataset: xr.Dataset, redshifts:
         value, simulated = np.array(model(k, value.copy(), truth | {"z": z}) if model else value, dtype=float), value
         telescope = _telescope_noise(mock, z, value, description)
         if model and (fitted := in_range(k, mock.k_range) & np.isfinite(telescope)).any():
-            value[fitted] = model(
-                k[fitted], simulated[fitted], truth | {"z": z}
-            )  # on the k that the likelihood gives it
+            # Again, on just the k that the likelihood will give it.
+            value[fitted] = model(k[fitted], simulated[fitted], truth | {"z": z})
         sigma = np.hypot((mock.noise.fraction or 0) * value, telescope)
         # Drawn for every bin, so that another k_range or redshift leaves the rest of the data as it was.
         draw = np.random.default_rng(seed_from(seed, "scatter", name, z)).normal(size=len(k))

@@ -11,7 +11,7 @@ import xarray as xr
 from emupost.errors import EmupostError
 from emupost.observations.bands import new_bands, select
 from emupost.study.observations import BandPowers, FilePair
-from emupost.tables import MAX_BYTES, Table, check_size, read_table
+from emupost.tables.text import MAX_BYTES, Table, check_size, read_table
 
 MAX_BANDS = 10_000
 
@@ -63,10 +63,10 @@ def _matrix(path: Path, shape: tuple[int, int], meaning: str) -> np.ndarray:
 
 
 def _one_table(spec: BandPowers, path: Path) -> xr.Dataset:
-    table, key = (
-        read_table(path, ["k", "power", "sigma", *spec.columns.values()]),
-        lambda name: spec.columns.get(name, spec.output if name == "power" else name),
-    )
+    def key(name: str) -> str | int:
+        return spec.columns.get(name, spec.output if name == "power" else name)
+
+    table = read_table(path, ["k", "power", "sigma", *spec.columns.values()])
     if spec.z is not None and ("z" in spec.columns or table.find("z") is not None):
         raise EmupostError(f"{path} has a z column, so remove z from the observation. `redshifts` selects among them.")
     if spec.z is None and "z" not in spec.columns and table.find("z") is None:

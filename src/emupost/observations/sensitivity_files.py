@@ -9,7 +9,7 @@ from emupost.errors import EmupostError
 from emupost.observations.bands import k_factor
 from emupost.observations.readers import read_arrays
 from emupost.simulators import Description
-from emupost.tables import check_size
+from emupost.tables.text import check_size
 
 _TOTAL_NOISE = ("errs", "sample+thermal", "sample+thermal_noise")  # as its versions have named it
 
@@ -45,9 +45,8 @@ def rebinned_sensitivity(path: Path, description: Description) -> np.ndarray:
     """The noise in the simulator's bins. Each of the file's bins shares its inverse variance by overlap."""
     k, unit, sigma = read_sensitivity(path)
     middles = (k[1:] + k[:-1]) / 2
-    edges = np.concatenate([[2 * k[0] - middles[0]], middles, [2 * k[-1] - middles[-1]]]) * k_factor(
-        unit, description, str(path)
-    )
+    edges = np.concatenate([[2 * k[0] - middles[0]], middles, [2 * k[-1] - middles[-1]]])
+    edges = edges * k_factor(unit, description, str(path))
     weight = np.diff(np.interp(description.edges(), edges, np.concatenate([[0], np.cumsum(sigma**-2.0)])))
     with np.errstate(divide="ignore"):
         return weight.clip(0) ** -0.5

@@ -10,8 +10,8 @@ from emupost.errors import EmupostError
 from emupost.files import read_netcdf
 from emupost.inference.problem import agreed
 from emupost.inference.verdicts import Verification
+from emupost.markup import Label, axis_label, labels_of
 from emupost.report.style import line_styles, save_figure
-from emupost.report.text import Label, axis_label, labels_of
 from emupost.report.verification import read_verdicts
 from emupost.study.analyses import FEWEST_FOR_CONTOURS, REWEIGHTED
 from emupost.study.parameters import Nuisance, Parameter

@@ -12,9 +12,9 @@ from emupost.datasets import description_of
 from emupost.designs import read_design
 from emupost.errors import EmupostError
 from emupost.files import read_netcdf, write_text
+from emupost.markup import axis_label, plain_text
 from emupost.observations.bands import in_range
 from emupost.report.style import COLOURS, k_axis, line_styles, output_label, panels, save_figure, shared_legend
-from emupost.report.text import axis_label, plain_text
 from emupost.study.experiments import DesignPlot, Experiment, IterationsExperiment, SizeExperiment, Sweep
 from emupost.study.parameters import Parameter
 from emupost.validation.accuracy import accuracy

@@ -7,8 +7,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from emupost.files import read_netcdf
+from emupost.markup import plain_text
 from emupost.report.style import COLOURS, k_axis, output_label, panels, save_figure, shared_legend
-from emupost.report.text import plain_text
 
 
 def draw_fit(dpi: int, fit: Path, figure: list[Path]) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from emupost.files import read_netcdf, write_text
+from emupost.markup import axis_label, labels_of, plain_text
 from emupost.report.style import k_axis, line_styles, output_label, panels, save_figure, shared_legend
-from emupost.report.text import axis_label, labels_of, plain_text
 from emupost.study.noise import Noise
 from emupost.study.parameters import Nuisance, Parameter
 

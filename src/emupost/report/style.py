@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from emupost.files import atomic
-from emupost.report.text import maths_text, with_unit
+from emupost.markup import maths_text, with_unit
 
 matplotlib.use("agg")
 

@@ -9,15 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from emupost.files import read_netcdf, write_text
-from emupost.report.text import (
-    Label,
-    axis_label,
-    labels_of,
-    latex_text,
-    markdown_table,
-    markdown_text,
-    rounded_interval,
-)
+from emupost.markup import Label, axis_label, labels_of, latex_text, markdown_table, markdown_text, rounded_interval
 from emupost.report.verification import read_verdicts
 from emupost.study.parameters import Nuisance, Parameter
 

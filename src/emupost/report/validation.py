@@ -11,10 +11,10 @@ from scipy import stats
 
 from emupost.emulators.transforms import relative_errors, typical_size
 from emupost.files import read_netcdf, write_text
+from emupost.markup import axis_label
 from emupost.report.style import COLOURS, k_axis, line_styles, panels, plain_log_ticks, save_figure, shared_legend
-from emupost.report.text import axis_label
 from emupost.study.parameters import Parameter
-from emupost.validation import assumptions
+from emupost.validation.assumptions import ErrorStatistics, check_assumptions, slabs
 
 _MOST_REDSHIFTS = 5
 _MOST_PARAMETERS = 12
@@ -25,40 +25,40 @@ def report_validation(
 ) -> None:
     """Each of `figures` is named `<emulator>_<what>`."""
     data = read_netcdf(validation)
-    residuals = data["residuals"].values.reshape(data.sizes["point"], -1)
-    found = assumptions.check_assumptions(residuals, data["theta"].values, [each.name for each in parameters])
+    statistics = ErrorStatistics(data["residuals"].values.reshape(data.sizes["point"], -1))
+    found = check_assumptions(statistics, data["theta"].values, [each.name for each in parameters])
     write_text(
         statements, pd.DataFrame([{"emulator": validation.stem} | asdict(each) for each in found]).to_csv(index=False)
     )
-    table = _bin_table(data, residuals)
+    table = _bin_table(data, statistics)
     write_text(bins, table.to_csv(index=False))
     canvases = {
-        "residuals": _summary(data, residuals, table),
-        "space": _across_space(data, residuals, parameters[:_MOST_PARAMETERS]),
+        "residuals": _summary(data, statistics, table),
+        "space": _across_space(data, statistics, parameters[:_MOST_PARAMETERS]),
     }
     for what, canvas in canvases.items():
         shared_legend(canvas)
         save_figure(canvas, [path for path in figures if path.stem.endswith(f"_{what}")], dpi)
 
 
-def _bin_table(data: xr.Dataset, residuals: np.ndarray) -> pd.DataFrame:
+def _bin_table(data: xr.Dataset, statistics: ErrorStatistics) -> pd.DataFrame:
+    residuals, errors = statistics.residuals, statistics.errors
     table = data["bias"].to_dataframe().reset_index()[["z", "k", "bias"]].assign(sigma=residuals.std(axis=0, ddof=1))
-    errors = assumptions.standardised(residuals)
     shapes = {
         "skewness": stats.skew(errors),
         "excess_kurtosis": stats.kurtosis(errors),
-        "ks_p_value": assumptions.normality(errors),
+        "ks_p_value": statistics.normality,
     }
     return table.join(pd.DataFrame(shapes, index=np.flatnonzero(np.ptp(residuals, axis=0) > 0)))
 
 
-def _summary(data: xr.Dataset, residuals: np.ndarray, table: pd.DataFrame) -> Figure:
+def _summary(data: xr.Dataset, statistics: ErrorStatistics, table: pd.DataFrame) -> Figure:
     canvas, (*histograms, bias, correlation, settling) = panels(6)
     ranked = table.dropna().sort_values("ks_p_value", ascending=False, kind="stable")
     examples = {"most Gaussian": 0, "typical": len(ranked) // 2, "least Gaussian": -1} if len(ranked) else {}
     for axes, (title, place) in zip(histograms, examples.items(), strict=False):
         row = ranked.iloc[place]
-        errors = (residuals[:, ranked.index[place]] - row["bias"]) / row["sigma"]
+        errors = (statistics.residuals[:, ranked.index[place]] - row["bias"]) / row["sigma"]
         axes.hist(errors, int(np.clip(np.sqrt(len(errors)) * 1.5, 5, 50)), density=True, color=COLOURS[5])
         axes.plot(grid := np.linspace(-4, 4, 99), stats.norm.pdf(grid), color="black", lw=1, label="Gaussian")
         axes.set_title(
@@ -88,7 +88,7 @@ def _summary(data: xr.Dataset, residuals: np.ndarray, table: pd.DataFrame) -> Fi
     correlation.set(xlabel="bin, by redshift and then $k$", ylabel="bin")
 
     if len(ranked):
-        sizes, *gaps = assumptions.convergence(residuals)
+        sizes, *gaps = statistics.convergence
         for gap, label, dashes in zip(gaps, ("bias", r"$\sigma$"), ("-", "--"), strict=True):
             settling.plot(sizes, gap, dashes, color="0.45", marker="o", ms=3, label=f"change in {label}")
     settling.set(xscale="log", xlabel="validation runs", ylabel=r"change between two sets, in $\sigma$", ylim=(0, None))
@@ -96,11 +96,11 @@ def _summary(data: xr.Dataset, residuals: np.ndarray, table: pd.DataFrame) -> Fi
     return canvas
 
 
-def _across_space(data: xr.Dataset, residuals: np.ndarray, parameters: list[Parameter]) -> Figure:
+def _across_space(data: xr.Dataset, statistics: ErrorStatistics, parameters: list[Parameter]) -> Figure:
     """Above, each run's error. Below, the mean and spread of the errors in slices of the range."""
     canvas, every = panels(2 * len(parameters), columns=len(parameters) if len(parameters) <= 6 else 6)
+    residuals, errors = statistics.residuals, statistics.errors
     percent = 100 * relative_errors(residuals, data["truth"].values.reshape(residuals.shape)).mean(axis=1)
-    errors = assumptions.standardised(residuals)
     for parameter, values, runs, slices in zip(
         parameters, data["theta"].values.T, every, every[len(parameters) :], strict=False
     ):
@@ -114,7 +114,7 @@ def _across_space(data: xr.Dataset, residuals: np.ndarray, parameters: list[Para
             rasterized=True,
         )
         runs.set(ylabel="mean error over the bins, %", yscale="log" if percent.min() > 0 else "linear")
-        for rows in assumptions.slabs(values) if errors.size else []:
+        for rows in slabs(values) if errors.size else []:
             low, middle, high = np.percentile(errors[rows].mean(axis=0), [16, 50, 84])
             centre, spread = np.median(values[rows]), np.median(errors[rows].std(axis=0))
             slices.errorbar(

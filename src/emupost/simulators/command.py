@@ -15,12 +15,12 @@ import numpy as np
 from emupost.digests import digest
 from emupost.errors import EmupostError, suggest
 from emupost.locks import lock
-from emupost.run_tables import from_long
 from emupost.simulators import Description, Outputs, Runner
 from emupost.simulators.worker import describe_exit
 from emupost.study.parameters import Parameter
 from emupost.study.simulators.command import CommandSpec
-from emupost.tables import read_table
+from emupost.tables.runs import from_long
+from emupost.tables.text import read_table
 
 _SIGNALLED = 128  # shells, srun and mpirun add this to the number of the signal that ended their child
 

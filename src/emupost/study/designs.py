@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from emupost.errors import suggest
+from emupost.errors import check_output
 from emupost.study.base import (
     Count,
     File,
@@ -120,9 +120,8 @@ class TableDesign(TableOutputs):
 
     @model_validator(mode="after")
     def _check_logarithms(self) -> Self:
-        outputs = ["power", *self.scalars, *self.spectra]
-        for name in set(self.log10) - set(outputs):
-            raise ValueError(f"log10: '{name}' is not an output. {suggest(name, outputs)}")
+        for name in self.log10:
+            check_output(name, self.on_k(), "log10")
         return self
 
 

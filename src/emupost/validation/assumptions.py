@@ -1,6 +1,7 @@
 """Tests of what Grandon & Sellentin (2022) assume of an emulator's error."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import stats
@@ -57,9 +58,24 @@ def convergence(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     return sizes, gaps[0], gaps[1]
 
 
-def check_assumptions(residuals: np.ndarray, theta: np.ndarray, names: list[str]) -> list[Statement]:
-    """`residuals` is (run, bin) and `theta` is (run, parameter)."""
-    errors = standardised(residuals)
+class ErrorStatistics:
+    """Of residuals (run, bin), for both the statements and the figures."""
+
+    def __init__(self, residuals: np.ndarray) -> None:
+        self.residuals, self.errors = residuals, standardised(residuals)
+
+    @cached_property
+    def normality(self) -> np.ndarray:
+        return normality(self.errors)
+
+    @cached_property
+    def convergence(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return convergence(self.errors)
+
+
+def check_assumptions(statistics: ErrorStatistics, theta: np.ndarray, names: list[str]) -> list[Statement]:
+    """`theta` is (run, parameter)."""
+    errors = statistics.errors
     if len(errors) < _FEWEST_RUNS or not errors.size:
         reason = (
             f"there are only {len(errors)} validation runs" if errors.size else "the error is the same in every run"
@@ -69,7 +85,7 @@ def check_assumptions(residuals: np.ndarray, theta: np.ndarray, names: list[str]
                 "all", "cannot be tested", reason, f"Validate on at least {_FEWEST_RUNS} runs." * bool(errors.size)
             )
         ]
-    non_gaussian = np.mean(normality(errors) < LEVEL)
+    non_gaussian = np.mean(statistics.normality < LEVEL)
     varying = {}
     for name, values in zip(names, theta.T, strict=True):
         groups = [errors[rows] for rows in slabs(values)]
@@ -77,7 +93,7 @@ def check_assumptions(residuals: np.ndarray, theta: np.ndarray, names: list[str]
         varying[name] = np.mean(np.fmin(stats.f_oneway(*groups).pvalue, stats.f_oneway(*spreads).pvalue) < LEVEL)
     worst = max(varying, key=varying.__getitem__)
     # Halves differ by twice the error of the whole.
-    bias_error, width_error = (gaps[-1] / 2 for gaps in convergence(errors)[1:])
+    bias_error, width_error = (gaps[-1] / 2 for gaps in statistics.convergence[1:])
     tests = [
         (
             "the error is Gaussian",

@@ -1,6 +1,5 @@
 """Training again and again on parts of a design, for the experiments of Schmit & Pritchard (2018)."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,18 +35,13 @@ def retrain(
     runs = runs.isel(point=runs["ok"].values)
     seen, grid = rows_in(runs["theta"].values, data.theta), is_grid(data.theta)
     whole = options.model == "interpolation" and grid  # with holes it would not be a grid
+    size = len(data.y) if whole else round(SHARE * len(data.y))
     found, progress = [], Progress()
     with threadpool_limits(1):
         for repeat in range(1 if whole else repeats):
             own_seed = seed_from(seed, "retrain", repeat)
-            rows = np.random.default_rng(own_seed).permutation(len(data.y))[
-                : None if whole else round(SHARE * len(data.y))
-            ]
-            found.append(
-                fit_model(replace(data, theta=data.theta[rows], y=data.y[rows]), options, own_seed)(
-                    runs["theta"].values
-                )
-            )
+            rows = np.random.default_rng(own_seed).permutation(len(data.y))[:size]
+            found.append(fit_model(data.subset(rows), options, own_seed)(runs["theta"].values))
             progress.report(f"{name}, {train.stem}: {repeat + 1} of {repeats} retrainings")
     result = runs[["theta", "power"]].assign(
         predicted=(("repeat", "point", "k"), np.array(found), runs["power"].attrs),

@@ -134,9 +134,8 @@ class Fast21cmSpec(BaseSimulatorSpec):
     def preparation_cost(self, parameters: list[Parameter]) -> tuple[float, float]:
         coarse, fine = self._volumes()
         redshifts = len(self.redshifts) + 100 * self.has_history()
-        return 400 + 1900 * fine + (300 + 40 * redshifts) * coarse, 10 + (
-            17 + 3 * redshifts
-        ) * fine + 2 * redshifts * coarse
+        memory = 400 + 1900 * fine + (300 + 40 * redshifts) * coarse
+        return memory, 10 + (17 + 3 * redshifts) * fine + 2 * redshifts * coarse
 
     def run_cost(self, parameters: list[Parameter]) -> tuple[float, float]:
         coarse = self._volumes()[0]
@@ -147,9 +146,8 @@ class Fast21cmSpec(BaseSimulatorSpec):
             return 400 + 300 * coarse, 0.1 + 1.3 * coarse + extra
         memory, time = self.preparation_cost(parameters)
         evolution = 12 + 500 * coarse if self.has_history() else 2 * coarse * len(self.redshifts)
-        return memory + 4000 * coarse * self.has_history(), time * self.frees_cosmology(
-            parameters
-        ) + evolution + extra + 0.5
+        own_fields = time * self.frees_cosmology(parameters)
+        return memory + 4000 * coarse * self.has_history(), own_fields + evolution + extra + 0.5
 
     def default_batch_size(self, points: int, parameters: list[Parameter]) -> int:
         """Enough points that starting the job takes well under a tenth of its time."""

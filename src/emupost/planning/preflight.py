@@ -8,15 +8,14 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.mathtext import MathTextParser
 
-from emupost.errors import EmupostError, suggest
+from emupost.errors import EmupostError, check_output
 from emupost.inference.derived import check_derived
+from emupost.markup import axis_label
 from emupost.observations.bands import in_range, projections
 from emupost.observations.observe import measured_bands, mock_redshifts
 from emupost.observations.sensitivity_files import rebinned_sensitivity
 from emupost.parameters import Space
-from emupost.plan import STORE, Plan
-from emupost.report.text import axis_label
-from emupost.run_tables import read_runs
+from emupost.planning.plan import STORE, Plan
 from emupost.simulators import Description, build_simulator
 from emupost.study.designs import TableDesign
 from emupost.study.functions import check_defined, load_function
@@ -24,6 +23,7 @@ from emupost.study.observations import Measurement, Mock, Observation
 from emupost.study.simulators.base import installed_version
 from emupost.study.simulators.python import PythonSpec
 from emupost.study.study import Study
+from emupost.tables.runs import read_runs
 
 
 def check_study(plan: Plan) -> None:
@@ -89,17 +89,16 @@ def _check_observation(
 ) -> list[float]:
     """Returns the redshifts at which it has data."""
     where, on_k = f"observations.{name}", description.on_k
-    if on_k and spec.output not in on_k:
-        raise EmupostError(f"{where}: there is no output '{spec.output}'. {suggest(spec.output, on_k)}")
+    if on_k:
+        check_output(spec.output, on_k, where)
     if isinstance(spec, Measurement) and spec.output == "power":
         raise EmupostError(f"{where}: name the `output` that this value measures, such as neutral_fraction.")
     if spec.model:
         load_function(spec.model)
     if isinstance(spec, Mock):
         _check_mock(where, spec, description)
-        if on_k.get(spec.output, spec.output == "power") and not set(description.within(spec.k_range).k) <= set(
-            emulated.k
-        ):
+        is_spectrum = on_k.get(spec.output, spec.output == "power")
+        if is_spectrum and not set(description.within(spec.k_range).k) <= set(emulated.k):
             raise EmupostError(f"{where} has bins outside its emulator's k_range. Give it a k_range within that one.")
         return mock_redshifts(name, spec, redshifts)
     return [each.z for each in projections(measured_bands(name, spec, redshifts), emulated, where)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from emupost.digests import canonical_json, digest, digests_of_files_in, file_digest
-from emupost.plan import STORE, Plan
+from emupost.planning.plan import STORE, Plan
 from emupost.study.designs import Posterior
 from emupost.study.expansion import verification_design
 from emupost.study.experiments import DesignPlot
@@ -28,7 +28,7 @@ class Slices:
     @cached_property
     def _code(self) -> str:
         """Snakemake does not notice an edit to an imported module."""
-        return digest([file_digest(path) for path in sorted(Path(__file__).parent.rglob("*.py"))])
+        return digest([file_digest(path) for path in sorted(Path(__file__).parents[1].rglob("*.py"))])
 
     def _simulation(self, **slices: Any) -> str:
         simulator = self.plan.simulator.model_dump(exclude={"batch_size"})

@@ -14,7 +14,7 @@ from emupost.simulators import Description
 from emupost.study.base import MAX_BINS
 from emupost.study.designs import MAX_POINTS, TableDesign
 from emupost.study.outputs import TableOutputs
-from emupost.tables import Table, check_size, read_table
+from emupost.tables.text import Table, check_size, read_table
 
 _MOST_SPARE_COLUMNS = 1  # such as a run's number
 K_TOLERANCE = 1e-3  # relative: tables are often printed to four figures

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from emupost.digests import digest, seed_from
 from emupost.errors import EmupostError
+from emupost.planning.surveying import survey_table
 from emupost.study.base import redshift_label
 from emupost.study.designs import Design, LatinHypercube, Points, Posterior, TableDesign, count_points
 from emupost.study.emulators import FEWEST_VALIDATION_RUNS
@@ -14,7 +15,6 @@ from emupost.study.experiments import DesignPlot, Sweep
 from emupost.study.observations import Mock
 from emupost.study.simulators import SimulatorSpec
 from emupost.study.study import Study
-from emupost.surveying import survey_table
 
 STORE = Path("results/store")
 # Designs that the workflow adds. Users' names cannot start with an underscore.

@@ -8,8 +8,9 @@ import numpy as np
 
 from emupost.designs import design_points, read_design
 from emupost.errors import EmupostError
+from emupost.markup import markdown_table
 from emupost.parameters import Space
-from emupost.plan import STORE, Plan
+from emupost.planning.plan import STORE, Plan
 from emupost.simulation import Source
 from emupost.study.designs import Posterior
 
@@ -23,6 +24,14 @@ class Cost:
     stored: int
     core_hours: float | None
     """For the runs that are not stored. None if the store has no timings yet."""
+
+    @property
+    def new(self) -> int:
+        return self.runs - self.stored
+
+    def row(self) -> list[str]:
+        hours = "?" if self.core_hours is None else f"{self.core_hours:.3g}"
+        return [self.design.strip("_"), str(self.runs), str(self.stored), str(self.new), hours]
 
 
 def design_costs(plan: Plan, designs: Iterable[str], redrawn: Container[str]) -> list[Cost]:
@@ -58,13 +67,36 @@ def design_costs(plan: Plan, designs: Iterable[str], redrawn: Container[str]) ->
     return costs
 
 
+def cost_report(plan: Plan) -> str:
+    """For `emupost check`."""
+    costs = design_costs(plan, [name for name in plan.designs if name not in plan.finished], redrawn=plan.designs)
+    hours = [each.core_hours for each in costs if each.core_hours is not None]
+    timed = len(hours) == len(costs)
+    total = Cost(
+        "total", sum(each.runs for each in costs), sum(each.stored for each in costs), sum(hours) if timed else None
+    )
+    lines = [
+        markdown_table([["Design", "Runs", "Stored", "New", "Core-hours"], *(each.row() for each in [*costs, total])]),
+        f"\nA run is one point at every redshift. Stored runs are those in {STORE.absolute()}.",
+    ]
+    if not timed:
+        lines.append("The store has no runs of this simulator yet, so it cannot say how long they take.")
+    if any(design.kind == "posterior" for design in plan.designs.values()):
+        lines.append("Draws from a posterior count as new. They cost nothing if their chain has not changed.")
+    for name in (name for name in plan.analyses if plan.study.analyses[name].is_exact):
+        lines.append(f"analyses.{name} also runs the simulator at every step of its chain: tens of thousands of times.")
+    if plan.study.max_new_runs is not None and total.new > plan.study.max_new_runs:
+        lines.append(f"That is more than max_new_runs, {plan.study.max_new_runs}.")
+    return "\n".join(lines)
+
+
 def check_budget(plan: Plan, designs: Iterable[str], redrawn: Container[str], exact: list[str]) -> None:
     """`designs` are about to be simulated, and the `exact` analyses sampled."""
     if (limit := plan.study.max_new_runs) is None or not plan.study.simulator:
         return
     if exact:
         raise EmupostError(f"analyses.{exact[0]} simulates at every step. Remove it, or max_new_runs.")
-    new = {cost.design: cost.runs - cost.stored for cost in design_costs(plan, sorted(designs), redrawn)}
+    new = {cost.design: cost.new for cost in design_costs(plan, sorted(designs), redrawn)}
     if sum(new.values()) > limit:
         parts = ", ".join(f"{count} for {design}" for design, count in new.items() if count)
         raise EmupostError(

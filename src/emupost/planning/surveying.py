@@ -24,7 +24,7 @@ def survey_table(design: TableDesign, parameters: list[Parameter], cache: Path) 
     path = cache / f"{digest([__version__, design, ranges, file_digest(design.file)])}.json"
     if not path.exists():
         from emupost.parameters import Space
-        from emupost.run_tables import describe_runs, read_runs
+        from emupost.tables.runs import describe_runs, read_runs
 
         runs = read_runs(design, Space(parameters))
         description = describe_runs(runs, design).model_dump() if runs.outputs else None

@@ -10,11 +10,11 @@ from emupost.digests import file_digest
 from emupost.errors import EmupostError
 from emupost.files import write_netcdf
 from emupost.parameters import Space
-from emupost.run_tables import describe_runs, read_runs
 from emupost.simulation import read_description
 from emupost.simulators import Description
 from emupost.study.designs import TableDesign
 from emupost.study.parameters import Parameter
+from emupost.tables.runs import describe_runs, read_runs
 
 
 def import_runs(

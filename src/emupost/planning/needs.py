@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from emupost.plan import Plan
+from emupost.planning.plan import Plan
 from emupost.study.resources import megabytes, seconds
 
 _MARGIN = 3  # for a slower machine than the one on which the simulators were timed

@@ -1,0 +1,1 @@
+"""Users' tables: the one text reader, and runs that were made elsewhere."""
