@@ -1,9 +1,15 @@
+import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.mathtext import MathTextParser
+from scipy import stats
 
-from emupost.markup import latex_text, markdown_text, maths_text, rounded_interval
+from emupost import EmupostError
+from emupost.inference.verdicts import judge
+from emupost.markup import Label, latex_text, markdown_text, maths_text, rounded_interval
+from emupost.report.corner import _posterior, _reweighted
 
 
 @pytest.mark.parametrize(
@@ -17,6 +23,26 @@ from emupost.markup import latex_text, markdown_text, maths_text, rounded_interv
 )
 def test_constraints_keep_two_figures_of_the_smaller_error(percentiles, expected):
     assert rounded_interval(*percentiles) == expected
+
+
+def test_a_reweighted_overlay_shows_the_simulators_posterior():
+    """The chain is a unit Gaussian, and the simulator's posterior one of width 0.6 about 0.5."""
+    samples = np.random.default_rng(0).normal(size=(9000, 1))
+    fit = xr.Dataset(
+        {
+            "samples": (("sample", "parameter"), samples),
+            "derived": ("parameter", [False]),
+            "range": (("parameter", "end"), [[-9, 9]]),
+        },
+        {"parameter": ["a"]},
+    )
+    rows = np.argsort(samples[:, 0])[::3]
+    log_weights = stats.norm.logpdf(samples[rows, 0], 0.5, 0.6) - stats.norm.logpdf(samples[rows, 0])
+    found = judge(log_weights, samples[rows], ["a"], widened=True).model_copy(update={"rows": rows.tolist()})
+    drawn = _posterior("fit", _reweighted("fit", fit, found), [Label("a")], set())
+    assert (drawn.mean("a"), drawn.std("a")) == pytest.approx((0.5, 0.6), abs=0.03)
+    with pytest.raises(EmupostError, match="too few for contours"):
+        _reweighted("fit", fit, found.model_copy(update={"effective_runs": 30}))
 
 
 def test_text_stays_text():

@@ -41,6 +41,8 @@ MISTAKES = [
     ({"observations.mock.noise": {}}, "give an instrument, a fraction or both"),
     ({"analyses.fit_1": STUDY["analyses"]["fit"]}, "getdist would read its chain as part of 'fit'"),
     ({"analyses.Fit": STUDY["analyses"]["fit"]}, "differ only in case"),
+    ({"figures": {"comparisons": {"both": ["fit", "fitt"]}}}, "figures.comparisons.both: there is no 'fitt'"),
+    ({"figures": {"overlay": "fit.reweighted"}}, "give it verify: 200 or more"),
 ]
 
 
@@ -128,7 +130,7 @@ def test_the_schema_and_reference_are_current():
 
 def test_planning_imports_nothing_heavy():
     script = (
-        "import sys, pathlib, emupost.planning.needs, emupost.slices; from emupost.plan import Plan;"
+        "import sys, pathlib, emupost.planning.needs, emupost.planning.slices; from emupost.planning.plan import Plan;"
         "from emupost.study.reading import read_study;"
         "Plan(read_study(pathlib.Path('config/config.yaml'))).designs;"
         "assert not {'numpy', 'snakemake'} & set(sys.modules)"

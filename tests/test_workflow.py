@@ -22,7 +22,8 @@ def linear(tmp_path_factory):
         {
             "parameters.0.unit": "<script>5%_",
             "designs.near": {"kind": "posterior", "analysis": "fit", "size": 30},
-            "analyses.high": {"emulator": "net", "observation": "mock", "redshifts": [12]},
+            "analyses.high": {"emulator": "net", "observation": "mock", "redshifts": [12], "verify": 200},
+            "figures": {"comparisons": {"checked": ["high", "high.reweighted"]}},
         }
     )
     project.printed = project.run()
@@ -52,7 +53,7 @@ def test_a_linear_simulator_gives_the_closed_form_posterior(linear, analysis, re
 def test_a_run_ends_with_the_table_and_the_folder(linear):
     assert (linear.results / "summary.md").read_text() in linear.printed
     assert f"The results are in {linear.results}" in linear.printed
-    for figure in ("corner", "corner_fit", "fit_high"):
+    for figure in ("corner", "corner_fit", "fit_high", "comparisons/checked"):
         assert (linear.results / f"figures/{figure}.png").read_bytes().startswith(b"\x89PNG")
         assert (linear.results / f"figures/{figure}.pdf").read_bytes().startswith(b"%PDF")
 
@@ -86,12 +87,20 @@ def test_snakemakes_own_report_has_captions_and_categories(linear):
 def test_a_saved_emulator_is_a_theory_code_in_cobaya(linear, monkeypatch):
     monkeypatch.chdir(linear.folder)
     monkeypatch.syspath_prepend(ROOT / "config/examples")
-    (script,) = re.findall(r"```python\n(import cobaya.*?)```", (ROOT / "docs/results.md").read_text(), re.DOTALL)
+    (script,) = re.findall(r"```python\n(import cobaya.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
     mock = linear.load("observations/mock.nc")
     names = {"data": mock.power.values.reshape(2, 4), "sigma": mock.sigma.values.reshape(2, 4)}
     exec(script, names)
     samples, ours = names["sampler"].samples(), linear.summary("fit")
     assert (abs(samples.mean() - ours["median"]) < 0.3 * (ours.upper - ours.lower)).all()
+
+
+def test_the_manuals_python_example_runs(linear, monkeypatch):
+    monkeypatch.chdir(linear.folder)
+    (script,) = re.findall(r"```python\n(import emupost.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
+    exec(script, names := {})
+    assert names["power"].equals(names["same"])
+    np.testing.assert_allclose(names["power"][1].values.ravel(), 10 + linear_design_matrix([8, 12]) @ [2, 0.5], 1e-3)
 
 
 def test_a_design_can_be_drawn_from_a_posterior(linear):

@@ -35,7 +35,9 @@ def run_job(function: str, spec: str, files: Mapping[str, object], threads: int,
         call = _import_quickly(f"emupost.{function}")
         if "threads" in inspect.signature(call).parameters:
             arguments["threads"] = threads
+        started = time.perf_counter()
         validate_call(call)(**arguments)
+        print(f"Done in {time.perf_counter() - started:.3f} s")
     except Exception as error:
         traceback.print_exc()
         if is_disk_full(error):
