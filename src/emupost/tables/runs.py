@@ -48,7 +48,8 @@ def describe_runs(runs: Runs, design: TableDesign) -> Description:
 
 
 def _match(name: str, wanted: Sequence[float], given: np.ndarray, tolerance: float, where: object) -> np.ndarray:
-    nearest = np.abs(np.subtract.outer(wanted, given)).argmin(axis=1)
+    """`given` increases."""
+    nearest = np.searchsorted((given[1:] + given[:-1]) / 2, wanted)
     if not (close := np.isclose(given[nearest], wanted, rtol=tolerance, atol=0)).all():
         first = int(close.argmin())
         raise EmupostError(

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress, repeat
 from pathlib import Path
 
 import numpy as np
@@ -79,18 +80,20 @@ def read_table(path: Path, expected: Collection[str | int] = ()) -> Table:
     if start is None:
         raise EmupostError(f"{path} has no rows of numbers. Separate them with commas, semicolons, tabs or spaces.")
     separator = _separator(body[start])
-    numbers = [i + 1 for i in range(start, len(body)) if body[i].strip(_EMPTY_CELLS + '"')]
-    rows = [body[number - 1] for number in numbers]
+    # `map` keeps these passes over millions of lines out of the interpreter.
+    filled = np.fromiter(map(str.strip, body, repeat(_EMPTY_CELLS + '"')), bool, len(body))
+    numbers = start + 1 + np.flatnonzero(filled[start:])
+    rows = list(compress(body[start:], filled[start:].tolist()))
     width = len(_split(rows[0].rstrip(_EMPTY_CELLS), separator))
     names = _header(lines[:start], separator, range(width, len(_split(rows[0], separator)) + 1), expected)
-    above = next((i for i in range(start - 1, -1, -1) if body[i].strip(_EMPTY_CELLS + '"')), None)
+    above = next((i for i in range(start - 1, -1, -1) if filled[i]), None)
     if above is not None and _looks_like_data(body[above], separator, width):
         raise EmupostError(f"{path}, line {above + 1}: this is neither a header nor a row of numbers. Correct it.")
     table = Table(path, names, _parse(path, rows, numbers, separator))
     if separator is None:
-        counts = np.array([len(row.split()) for row in rows])
+        counts = np.fromiter(map(len, map(str.split, rows)), int, len(rows))
     else:
-        counts = np.array([row.count(separator) + 1 for row in rows])
+        counts = np.fromiter(map(str.count, rows, repeat(separator)), int, len(rows)) + 1
     least = len(names) or width
     table.refuse(
         counts < least, lambda row: f"expected {least} values, found {counts[row]}. Complete or remove the line"
@@ -148,7 +151,7 @@ def _header(lines: Sequence[str], separator: str | None, widths: range, expected
     return max(candidates, key=lambda names: len(wanted.intersection(map(str.lower, names))), default=[])
 
 
-def _parse(path: Path, rows: list[str], numbers: list[int], separator: str | None) -> pd.DataFrame:
+def _parse(path: Path, rows: list[str], numbers: np.ndarray, separator: str | None) -> pd.DataFrame:
     text = "\n".join(rows)
     if separator in (";", "\t") and "," in text:
         if "." in text:
@@ -164,7 +167,7 @@ def _parse(path: Path, rows: list[str], numbers: list[int], separator: str | Non
         text = text.replace(",", ".")
     try:
         cells = pd.read_csv(
-            io.StringIO(text), sep=separator or r"\s+", header=None, skipinitialspace=True, low_memory=False
+            io.BytesIO(text.encode()), sep=separator or r"\s+", header=None, skipinitialspace=True, low_memory=False
         )
     except pd.errors.ParserError as error:
         if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
