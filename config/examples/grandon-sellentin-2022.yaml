@@ -18,3 +18,31 @@ designs:   # 10,000 draws split 70/20/10, and a fourth set that measures the bia
   validation: {kind: random, size: 2000}
   test: {kind: random, size: 1000}
   fourth: {kind: random, size: 10000}
+
+emulators:   # one network for each side of k = 0.1, stopped where the validation set shows 3% and 30% errors
+  accurate: &accurate {model: paper, plain_output: true, k_segments: [0.1], iterations: 50,
+                       train: training, validate: fourth}
+  inaccurate: &inaccurate {<<: *accurate, iterations: 10}
+  # The same two networks, scored on the other sets in accuracy.csv.
+  accurate_validation: {<<: *accurate, validate: validation}
+  accurate_test: {<<: *accurate, validate: test}
+  inaccurate_validation: {<<: *inaccurate, validate: validation}
+  inaccurate_test: {<<: *inaccurate, validate: test}
+  default: {train: training, validate: fourth}
+
+observations:
+  mock: {truth: {Omega_cdm: 0.269, Omega_b: 0.0494, H0: 66.8}, noise: {fraction: 0.05}, scatter: true}
+
+analyses:
+  reference: {emulator: default, observation: mock, verify: 600}   # reweighted with those CAMB runs, it is exact
+  accurate_naive: {emulator: accurate, observation: mock, emulator_error: ignore}
+  accurate_corrected: {emulator: accurate, observation: mock}
+  inaccurate_naive: {emulator: inaccurate, observation: mock, emulator_error: ignore}
+  inaccurate_corrected: {emulator: inaccurate, observation: mock}
+
+figures:
+  limits: notes
+  overlay: [reference, reference.reweighted]
+  comparisons:
+    fig4: [reference.reweighted, accurate_naive, inaccurate_naive]
+    fig5: [reference.reweighted, accurate_corrected, inaccurate_corrected]

@@ -24,6 +24,9 @@ def scales(data: TrainingSet) -> tuple[InputMap, OutputMap]:
 
 def fit(data: TrainingSet, options: ModelSpec, seed: int) -> Surrogate:
     inputs, outputs = scales(data)
+    if options.plain_output:
+        bins = np.ones(data.y.shape[1])
+        outputs = OutputMap(log=False, shift=0 * bins, mean=data.y.mean() * bins, spread=data.y.std() * bins)
     layers = train_lbfgs(inputs(data.theta), outputs.targets(data.y), options, seed)
     return Surrogate(inputs, Network.mean_of([layers], options.activation or "sigmoid"), outputs)
 

@@ -38,6 +38,8 @@ class ModelSpec(Section):
     """Defaults to `tanh` for `mlp` and `sigmoid` for `paper`."""
     iterations: Count | None = None
     """Of the optimiser. Those of `mlp` each do far more than those of `paper`."""
+    plain_output: StrictBool = False
+    """For `paper`: fit the spectrum itself, on one scale for all bins. Faint bins then count for little."""
     tune: StrictBool = False
     """Choose the layers by five-fold cross-validation within the training runs."""
 
@@ -46,6 +48,8 @@ class ModelSpec(Section):
         given = [key for key in ("layers", "activation", "iterations", "tune") if getattr(self, key)]
         if given and self.model not in ("mlp", "paper"):
             raise ValueError(f"{given[0]} applies only to a network, not to {self.model}")
+        if self.plain_output and self.model != "paper":
+            raise ValueError("plain_output applies only to model: paper")
         if self.tune and self.layers:
             raise ValueError("tune chooses the layers, so remove one of the two")
         return self
