@@ -8,6 +8,7 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
@@ -44,14 +45,14 @@ def shared_legend(figure: Figure) -> None:
 def k_axis(axes: Axes, k: np.ndarray, unit: str) -> None:
     axes.set(xscale="log", xlabel=f"${with_unit('k', unit)}$")
     if k.max() < 30 * k.min():
-        plain_log_ticks(axes, (1, 2, 5) if k.max() > 4 * k.min() else range(1, 10))
+        plain_log_ticks(axes.xaxis, (1, 2, 5) if k.max() > 4 * k.min() else range(1, 10))
 
 
-def plain_log_ticks(axes: Axes, in_each_decade: Sequence[int]) -> None:
-    """For a short logarithmic x axis, on which powers of ten would be too few or would overlap."""
-    axes.xaxis.set_major_locator(LogLocator(subs=in_each_decade))
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter(NullFormatter())
+def plain_log_ticks(axis: Axis, in_each_decade: Sequence[int]) -> None:
+    """For a short logarithmic axis, on which powers of ten would be too few or would overlap."""
+    axis.set_major_locator(LogLocator(subs=in_each_decade))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def output_label(output: str, quantity: str | None, unit: str) -> str:

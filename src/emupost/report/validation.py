@@ -92,7 +92,7 @@ def _summary(data: xr.Dataset, statistics: ErrorStatistics, table: pd.DataFrame)
         for gap, label, dashes in zip(gaps, ("bias", r"$\sigma$"), ("-", "--"), strict=True):
             settling.plot(sizes, gap, dashes, color="0.45", marker="o", ms=3, label=f"change in {label}")
     settling.set(xscale="log", xlabel="validation runs", ylabel=r"change between two sets, in $\sigma$", ylim=(0, None))
-    plain_log_ticks(settling, (1, 2, 5))
+    plain_log_ticks(settling.xaxis, (1, 2, 5) if len(statistics.errors) < 150 else (1, 3))
     return canvas
 
 
@@ -114,6 +114,8 @@ def _across_space(data: xr.Dataset, statistics: ErrorStatistics, parameters: lis
             rasterized=True,
         )
         runs.set(ylabel="mean error over the bins, %", yscale="log" if percent.min() > 0 else "linear")
+        if percent.max() < 30 * percent.min():
+            plain_log_ticks(runs.yaxis, (1, 2, 3, 5, 7))
         for rows in slabs(values) if errors.size else []:
             low, middle, high = np.percentile(errors[rows].mean(axis=0), [16, 50, 84])
             centre, spread = np.median(values[rows]), np.median(errors[rows].std(axis=0))

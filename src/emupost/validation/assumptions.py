@@ -100,7 +100,7 @@ def check_assumptions(statistics: ErrorStatistics, theta: np.ndarray, names: lis
             non_gaussian <= _REJECTED_SHARE,
             f"{non_gaussian:.0%} of bins fail a Kolmogorov-Smirnov test at {LEVEL:.0%}; the median excess kurtosis is "
             f"{np.median(stats.kurtosis(errors)):.1f}",
-            "A few runs dominate the covariance. If the error is not small against the noise, add training runs.",
+            "Its covariance misstates the tails. If the error is not small against the noise, add training runs.",
         ),
         (
             "the error is the same throughout the ranges",
