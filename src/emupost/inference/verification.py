@@ -56,7 +56,9 @@ def verify(
         prior.space.names,
         widened=problem.analysis.emulator_error == "propagate",
     ).model_copy(update={"rows": rows.tolist()})
-    typical = np.median(exact + posterior.log_prior(unit[rows]))
+    # Weighted, since most draws from a posterior that is too wide fit the data badly.
+    density = exact + posterior.log_prior(unit[rows])
+    typical = np.quantile(density, 0.5, weights=found.weights or None, method="inverted_cdf")
     if found.verdict != "fail" and (missed := _missed_run(posterior, fit, samples, typical, validation)) is not None:
         reason = (
             f"the validation run at {posterior.emulator.space.describe(missed)} fits the data as well as the posterior "
