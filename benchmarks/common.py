@@ -11,9 +11,9 @@ import numpy as np
 import psutil
 import yaml
 
-from emupost.datasets import assemble
 from emupost.digests import digest, seed_from
-from emupost.emulators.training import training_set
+from emupost.emulators.selection import training_set
+from emupost.gathering import assemble
 from emupost.hypercube import maximin_hypercube
 from emupost.parameters import Space
 from emupost.simulation import Source

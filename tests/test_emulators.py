@@ -10,13 +10,14 @@ from hypothesis.extra.numpy import arrays
 from sklearn.neural_network import MLPRegressor
 
 from emupost import EmupostError, load_emulator
-from emupost.datasets import assemble
 from emupost.emulators import marquardt
 from emupost.emulators.models import assign_folds, fit_model, out_of_fold
+from emupost.emulators.selection import split_runs
 from emupost.emulators.surrogate import TrainingSet
-from emupost.emulators.training import split_runs, train_emulator
+from emupost.emulators.training import train_emulator
 from emupost.emulators.transforms import OutputMap, typical_size
 from emupost.files import write_netcdf
+from emupost.gathering import assemble
 from emupost.parameters import Space
 from emupost.simulators import Description
 from emupost.store import Run
@@ -55,6 +56,21 @@ def train(folder, redshifts=(8.0, 9.0), seed=1, **options):
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     return train(tmp_path_factory.mktemp("emulator"))
+
+
+def test_a_plain_output_neglects_faint_bins_and_is_for_the_papers_network_alone():
+    theta = np.random.default_rng(0).random((60, 1))
+    data = TrainingSet(Space([Parameter(name="a", range=(0, 1))]), theta, np.exp(theta) * [1, 1e-3], {})
+    usual, plain = (
+        np.abs(fit_model(data, ModelSpec(model="paper", iterations=50, plain_output=each), 0)(theta) / data.y - 1).mean(
+            0
+        )
+        for each in (False, True)
+    )
+    assert max(*usual, plain[0]) < 0.02
+    assert plain[1] > 10 * usual[1]
+    with pytest.raises(ValueError, match="only to model: paper"):
+        ModelSpec(plain_output=True)
 
 
 def test_predictions_match_the_simulator_on_fresh_points(saved):

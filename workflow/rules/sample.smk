@@ -77,7 +77,7 @@ rule tabulate_evidence:
         f"{LOGS}/evidence.log",
     localrule: True
     params:
-        call="report.verification.write_evidence",
+        call="report.evidence.write_evidence",
         spec=lambda w: slices.nothing(),
     message:
         "Tabulating the evidence"

@@ -103,7 +103,7 @@ rule gather_dataset:
         design=one_of(plan.designs.keys() - plan.finished.keys()),
     localrule: True
     params:
-        call="datasets.gather_dataset",
+        call="gathering.gather_dataset",
         spec=lambda w: slices.gather(w.design),
     message:
         "Gathering {wildcards.design}"
@@ -120,7 +120,7 @@ rule tabulate_failures:
         f"{LOGS}/failures.log",
     localrule: True
     params:
-        call="datasets.write_failures",
+        call="failures.write_failures",
         spec=lambda w: slices.nothing(),
     message:
         "Listing the failed runs"

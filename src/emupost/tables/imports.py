@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from emupost.datasets import check_failures, new_dataset
+from emupost.datasets import new_dataset
 from emupost.designs import write_points
 from emupost.digests import file_digest
 from emupost.errors import EmupostError
+from emupost.failures import check_failures
 from emupost.files import write_netcdf
 from emupost.parameters import Space
 from emupost.simulation import read_description

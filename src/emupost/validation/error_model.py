@@ -7,7 +7,7 @@ import xarray as xr
 
 from emupost.datasets import output_names
 from emupost.emulators.emulator import Emulator
-from emupost.emulators.training import split_runs
+from emupost.emulators.selection import split_runs
 from emupost.errors import EmupostError
 from emupost.files import read_netcdf, write_netcdf
 from emupost.study.emulators import FEWEST_VALIDATION_RUNS, EmulatorSpec, Folds

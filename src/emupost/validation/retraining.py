@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from emupost.digests import seed_from
 from emupost.emulators.interpolation import is_grid
 from emupost.emulators.models import fit_model
-from emupost.emulators.training import rows_in, training_set
+from emupost.emulators.selection import rows_in, training_set
 from emupost.files import read_netcdf, write_netcdf
 from emupost.jobs import Progress
 from emupost.study.emulators import ModelSpec

@@ -1,0 +1,92 @@
+"""Gathering a design's runs from the store into one dataset."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from emupost.datasets import new_dataset
+from emupost.designs import read_design
+from emupost.errors import EmupostError
+from emupost.failures import check_failures
+from emupost.files import write_netcdf
+from emupost.parameters import Space
+from emupost.simulation import Source, read_description
+from emupost.simulators import Description
+from emupost.store import Run
+from emupost.study.parameters import Parameter
+from emupost.study.simulators import SimulatorSpec
+
+
+def gather_dataset(
+    simulator: SimulatorSpec,
+    parameters: list[Parameter],
+    store: Path,
+    key: str,
+    title: str,
+    max_failed_share: float,
+    description: Path,
+    points: Path,
+    receipts: list[Path],
+    dataset: Path,
+) -> None:
+    theta = read_design(points)
+    runs = _collect(Source(simulator, parameters, store, key), theta, receipts)
+    gathered = assemble(theta, runs, parameters, read_description(description))
+    remedy = (
+        "Fix the simulator or narrow the ranges. To go on without some of a design's points, raise "
+        "simulator.max_failed_share. To try them again, raise simulator.retry by one."
+    )
+    try:
+        check_failures(gathered, Space(parameters), title, max_failed_share, remedy)
+    except EmupostError:
+        for path in (path for path in receipts if json.loads(path.read_bytes())["interrupted"]):
+            path.unlink()  # so that running again tries the runs that were killed
+        raise
+    write_netcdf(gathered, dataset, simulator=simulator.identity(parameters), parameters=parameters)
+
+
+def _collect(source: Source, theta: np.ndarray, receipts: list[Path]) -> dict[tuple[float, ...], list[Run]]:
+    """For each set of redshifts, the run at each point."""
+    contents = {path: json.loads(path.read_bytes()) for path in receipts}
+    groups = sorted({tuple(receipt["redshifts"]) for receipt in contents.values()})
+    found, stale = {group: source.find(theta, list(group)) for group in groups}, []
+    for path, receipt in contents.items():
+        runs = found[tuple(receipt["redshifts"])]
+        for row, reason in receipt["interrupted"].items():
+            runs[int(row)] = runs[int(row)] or Run(reason=reason, interrupted=True)
+        first, step = receipt["batch"]
+        if None in runs[first::step]:
+            stale.append(path)
+    for path in stale:
+        path.unlink()
+    if stale:
+        raise EmupostError("Some finished runs are no longer in the store. Run the study again to make them.")
+    return {group: [run for run in runs if run] for group, runs in found.items()}
+
+
+def assemble(
+    theta: np.ndarray, runs: dict[tuple[float, ...], list[Run]], parameters: list[Parameter], description: Description
+) -> xr.Dataset:
+    redshifts = [z for group in runs for z in group]
+    shape = (len(theta), len(redshifts))
+    reason, seconds = np.full(shape, "", dtype=object), np.zeros(shape)
+    layouts = {
+        tuple(sorted((name, values.shape[1:]) for name, values in run.outputs.items()))
+        for group in runs.values()
+        for run in group
+        if not run.reason
+    }
+    if len(layouts) > 1:
+        raise EmupostError(f"The simulator must give the same outputs in every run, but gave {sorted(layouts)}.")
+    outputs = {name: np.full(shape + tail, np.nan) for layout in layouts for name, tail in layout}
+    for group, group_runs in runs.items():
+        columns = slice(first := redshifts.index(group[0]), first + len(group))
+        for row, run in enumerate(group_runs):
+            reason[row, columns], seconds[row, columns] = run.reason, run.seconds / len(group)
+            for name, values in run.outputs.items():
+                outputs[name][row, columns] = values
+    return new_dataset(theta, redshifts, outputs, reason, parameters, description).assign(
+        seconds=(("point", "z"), seconds, {"long_name": "time taken by the simulator"})
+    )
