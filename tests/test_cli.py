@@ -22,6 +22,34 @@ def test_init_gives_a_valid_study_and_overwrites_nothing(tmp_path, name):
         cli.init(tmp_path / "new", "python")
 
 
+@pytest.mark.parametrize("typed", ["sample --configfile {} -n", "--configfile {} sample -n", "{} sample -n"])
+def test_the_study_and_the_stage_come_in_any_order(project, typed):
+    arguments = cli.snakemake_arguments(typed.format(study := str(project.write())).split(), default=None)
+    assert arguments[:3] + arguments[-2:] == ["--configfile", study, "--snakefile", "sample", "-n"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"), [("smaple", "Did you mean 'sample'"), ("--configfile absent.yaml", "no study file absent")]
+)
+def test_a_mistyped_stage_or_study_is_named(typed, message):
+    with pytest.raises(EmupostError, match=message):
+        cli.snakemake_arguments(typed.split(), default=None)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"parameters.0.label": r"\alpah"}, r"Unknown symbol: \\alpah"),
+        ({"parameters.0.label": "$a$"}, "single quotes"),
+        ({"observations.mock.model": "extra.py:add"}, r"KeyError: 'c' \(extra.py, line 1\). theta holds a, b, z"),
+    ],
+)
+def test_check_finds_a_bad_label_or_model(project, change, message):
+    (project.folder / "extra.py").write_text("def add(k, power, theta): return power + theta['c']")
+    with pytest.raises(EmupostError, match=message):
+        cli.check(project.set(change).write())
+
+
 def test_check_counts_what_the_store_has_and_a_budget_is_kept(project, monkeypatch, capsys):
     def totals():
         cli.check(project.write())
@@ -38,6 +66,9 @@ def test_check_counts_what_the_store_has_and_a_budget_is_kept(project, monkeypat
     *counts, hours = totals()
     assert counts == ["1045", "45", "1000"]
     assert float(hours) >= 0.01
+    project.write_model(fault="'edited'")
+    cli.check(project.write())
+    assert "runs of one that differs in: source." in capsys.readouterr().out
 
 
 def test_the_workflow_works_as_a_module(project):

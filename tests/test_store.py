@@ -60,7 +60,8 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
 @pytest.mark.parametrize(
     ("fault", "reason", "stored"),
     [
-        ("1 / 0", "ZeroDivisionError", True),
+        ("1 / 0", "ZeroDivisionError: division by zero (model.py, line 9)", True),
+        ("return", "returned None", True),
         ("return k * np.nan", "power holds NaN", True),
         ("return k[:2]", "power has shape (2,), but there are 4 values of k", True),
         ("return {'spectrum': k}", "must include 'power'", True),

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from emupost import EmupostError
 from emupost.planning.plan import Plan
+from emupost.planning.slices import Slices
 from emupost.study.reading import read_study
 from emupost.study.reference import generated_files
 
@@ -121,6 +122,20 @@ def test_the_store_key_follows_what_determines_a_run(project):
         project.set(change)
         keys.append(key())
     assert len(set(keys)) == len(keys)
+
+
+def test_a_file_that_a_model_function_reads_samples_again(project):
+    def sampling():
+        return Slices(Plan(project.read())).sample("fit")
+
+    (project.folder / "extra.py").write_text("def add(k, power, theta): return power + read('named.txt', f'{0}.txt')")
+    project.set({"observations.mock.model": "extra.py:add", "observations.mock.depends_on": ["0.txt"]})
+    for name in ("named.txt", "0.txt", "other.txt"):
+        (project.folder / name).write_text(name)
+    for name, matters in {"named.txt": True, "0.txt": True, "other.txt": False}.items():
+        before = sampling()
+        (project.folder / name).write_text("edited")
+        assert (sampling() != before) == matters
 
 
 def test_the_schema_and_reference_are_current():

@@ -2,7 +2,9 @@
 
 import argparse
 import os
+import re
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -38,16 +40,30 @@ def init(folder: Path, example: str) -> None:
     print(f"Wrote {', '.join(map(str, copies))}. Edit the study, then run `emupost run` in {folder}.")
 
 
-def run(arguments: list[str]) -> None:
-    """Becomes Snakemake, so that signals reach it."""
+def snakemake_arguments(arguments: list[str], default: Path | None) -> list[str]:
+    """Snakemake's own, with the study first: its --configfile would take a stage that follows for another file."""
+    parser = argparse.ArgumentParser(prog="emupost run", add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", type=Path, default=default)
+    if arguments and arguments[0].endswith((".yaml", ".yml")):
+        arguments = ["--configfile", *arguments]
+    known, rest = parser.parse_known_args(arguments)
+    if known.configfile and not known.configfile.is_file():
+        raise EmupostError(f"There is no study file {known.configfile}. `emupost init .` starts one.")
     pipeline = pipeline_folder()
-    names_study = any(argument.startswith("--configf") for argument in arguments)
-    own = ["--configfile", str(_STUDY)] if _STUDY.exists() and not names_study else []
-    arguments = [
-        str(pipeline / each) if each == "profiles/slurm" and not Path(each).exists() else each for each in arguments
-    ]
-    command = [sys.executable, "-m", "snakemake", *own, "--snakefile", str(pipeline / "Snakefile"), "--cores", "all"]
-    os.execv(sys.executable, command + arguments)
+    stages = re.findall(r"^rule (\w+):", (pipeline / "workflow/Snakefile").read_text(encoding="utf-8"), re.MULTILINE)
+    if rest and rest[0].isalpha() and rest[0] not in stages:
+        raise EmupostError(f"There is no stage '{rest[0]}'. {suggest(rest[0], stages)}")
+    rest = [str(pipeline / each) if each == "profiles/slurm" and not Path(each).exists() else each for each in rest]
+    study = ["--configfile", str(known.configfile)] if known.configfile else []
+    return [*study, "--snakefile", str(pipeline / "Snakefile"), "--cores", "all", *rest]
+
+
+def run(arguments: list[str], default: Path | None) -> None:
+    """Becomes Snakemake, so that signals reach it."""
+    arguments = snakemake_arguments(arguments, default)
+    if arguments[0] != "--configfile":
+        print("Running the default study. For your own, give --configfile.", file=sys.stderr, flush=True)
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments])
 
 
 def check(path: Path) -> None:
@@ -63,7 +79,8 @@ def check(path: Path) -> None:
         print(f"\n{cost_report(plan)}")
 
 
-def main() -> None:
+def main(default: Path | None = _STUDY) -> None:
+    """`run` takes the `default` study file if it exists. ./run has none."""
     parser = argparse.ArgumentParser(
         prog="emupost", description="Posteriors from simulators that are too slow for MCMC."
     )
@@ -75,10 +92,11 @@ def main() -> None:
     commands.add_parser("run", help="run ./study.yaml, or else the default study; takes Snakemake's arguments")
     checking = commands.add_parser("check", help="validate a study, and say what it would cost")
     checking.add_argument("study", type=Path, nargs="?", default=_STUDY)
-    if sys.argv[1:2] == ["run"]:
-        run(sys.argv[2:])
-    options = parser.parse_args()
     try:
+        if sys.argv[1:2] == ["run"]:
+            run(sys.argv[2:], default if default and default.exists() else None)
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly under `| head`
+        options = parser.parse_args()
         init(options.folder, options.example) if options.command == "init" else check(options.study)
     except (EmupostError, OSError) as error:
         sys.exit(f"Error: {error}")

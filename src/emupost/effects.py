@@ -53,7 +53,8 @@ def _check_it_runs(source: Source, points: np.ndarray, bins: int) -> None:
     runs = (source.get(point[None], source.groups()[0], bins, "ends of the ranges")[0] for point in points)
     if all((last := run).reason for run in runs):
         raise EmupostError(
-            f"The simulator failed at every point tried so far: {last.reason}. Fix it, or raise simulator.retry."
+            f"The simulator failed at every point tried so far: {last.reason.rstrip('.')}. "
+            "Fix it. If that changes neither the study nor its files, also raise simulator.retry."
         )
 
 

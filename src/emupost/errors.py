@@ -1,12 +1,24 @@
 """The one exception that users are meant to read, and help with wording it."""
 
 import errno
+import traceback
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from pathlib import Path
+
+_PACKAGE = f"{Path(__file__).parent}/"
 
 
 class EmupostError(ValueError):
     """A problem that the user can fix. The message names the cause and the remedy."""
+
+
+def describe(error: Exception) -> str:
+    """An exception from someone else's code, with the line at which it left that code."""
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(_PACKAGE)]
+    own = [each for each in frames if each.filename == frames[0].filename]
+    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {error}{place}"
 
 
 def is_disk_full(error: Exception) -> bool:

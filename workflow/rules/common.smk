@@ -205,6 +205,8 @@ def print_results():
     summary = Path(RESULTS, "summary.md")
     if any(str(summary) in job.output for job in workflow.dag.jobs):
         print(f"\n{summary.read_text(encoding='utf-8')}")
+    elif summary.exists():
+        print("summary.md and report.html are from an earlier run. The report stage brings them up to date.")
     if leftovers := plan.leftovers(Path(RESULTS)):
         print("Out of date, from entries that the study no longer has:", *leftovers, sep="\n  ")
     page = any(job.rule.name == "write_page" for job in workflow.dag.jobs)
@@ -215,3 +217,4 @@ def print_errors():
     from emupost.jobs import failure_report
 
     print(failure_report(Path(LOGS), since=STARTED), file=sys.stderr)
+    print("Finished runs are kept. The same command goes on from here.", file=sys.stderr)

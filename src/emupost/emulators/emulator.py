@@ -91,7 +91,9 @@ class Emulator:
     def load(cls, folder: str | PathLike[str]) -> Self:
         files = sorted(map(read_netcdf, Path(folder).glob("z*.nc")), key=lambda file: float(file["z"]))
         if not files:
-            raise EmupostError(f"There is no emulator in {folder}. They are in results/<study>/emulators/<emulator>.")
+            beside = sorted({path.parent.name for path in Path(folder).parent.glob("*/z*.nc")})
+            hint = suggest(Path(folder).name, beside) if beside else "They are in results/<study>/emulators/<emulator>."
+            raise EmupostError(f"There is no emulator in {folder}. {hint}")
         settings = {file.attrs["settings"] for file in files}
         if len(settings) > 1 or json.loads(settings.pop())["redshifts"] != [float(file["z"]) for file in files]:
             raise EmupostError(f"The emulator in {folder} is only partly trained. Run its study's train stage again.")
@@ -138,6 +140,8 @@ class Emulator:
                     raise EmupostError(f"This emulator has no parameter '{name}'. {suggest(name, self.parameters)}")
             if missing := [name for name in self.parameters if name not in given]:
                 raise EmupostError(f"Give a value for {', '.join(missing)} too.")
+            if len(lengths := {np.size(theta[name]) for name in given} - {1}) > 1:
+                raise EmupostError(f"Give each parameter one value or the same number, not {sorted(lengths)}.")
             theta = np.stack(np.broadcast_arrays(*(theta[name] for name in self.parameters)), axis=-1)
         points = np.atleast_2d(np.asarray(theta, dtype=float))
         if points.ndim != 2 or points.shape[1] != len(self.space):

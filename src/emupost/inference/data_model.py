@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 import xarray as xr
 
-from emupost.errors import EmupostError
+from emupost.errors import EmupostError, describe
 from emupost.observations.bands import Projection, projections
 from emupost.simulators import Description
 from emupost.study.functions import load_function
@@ -108,7 +108,7 @@ class _UserModel:
         try:
             values = np.array([self._call(*point) for point in zip(power, theta.tolist(), strict=True)])
         except Exception as error:
-            raise EmupostError(f"{self._where} failed: {type(error).__name__}: {error}") from error
+            raise EmupostError(f"{self._where} failed: {describe(error)}") from error
         if values.shape != power.shape:
             raise EmupostError(f"{self._where} must return one value for each of the {power.shape[1]} values of k.")
         return values

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from emupost.errors import EmupostError, suggest
+from emupost.errors import EmupostError, describe, suggest
 from emupost.inference.data_model import OutputAt
 from emupost.study.base import redshift_label
 from emupost.study.functions import load_function
@@ -36,7 +36,7 @@ def _apply(function: Callable, entry: str, theta: np.ndarray, names: list[str]) 
     try:
         values = np.array([float(function(dict(zip(names, point, strict=True)))) for point in theta.tolist()])
     except Exception as error:
-        raise EmupostError(f"{entry} failed: {type(error).__name__}: {error}") from error
+        raise EmupostError(f"{entry} failed: {describe(error)}") from error
     if not np.isfinite(values).all():
         raise EmupostError(f"{entry} gave NaN or infinity inside the posterior.")
     return values

@@ -13,7 +13,10 @@ FEWEST_TO_PASS = 16
 FEWEST_TO_JUDGE = 6
 _BOOTSTRAPS = 1000
 
-_REFINE = "To do better, give the analysis refine: {rounds: 3, size: 20, validate: 40}, or add training runs."
+_REFINE = (
+    "To do better, give the analysis refine: {rounds: 3, size: 20, validate: 40}, or also train on a design that "
+    "`extends` the first."
+)
 _MORE = "Raise the analysis's verify, or refine it."
 
 

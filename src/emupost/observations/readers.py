@@ -69,6 +69,10 @@ def _one_table(spec: BandPowers, path: Path) -> xr.Dataset:
     table = read_table(path, ["k", "power", "sigma", *spec.columns.values()])
     if spec.z is not None and ("z" in spec.columns or table.find("z") is not None):
         raise EmupostError(f"{path} has a z column, so remove z from the observation. `redshifts` selects among them.")
+    if not table.names and not spec.columns:
+        raise EmupostError(
+            f"{path} has no header. Add one, such as z,k,power,sigma, or give positions under `columns`."
+        )
     if spec.z is None and "z" not in spec.columns and table.find("z") is None:
         raise EmupostError(
             f"{path} has no column 'z' in its header, {table.names}. "

@@ -1,5 +1,6 @@
 """What a study would cost: the runs that it needs, those that the store has, and the time for the rest."""
 
+import json
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from emupost.designs import design_points, read_design
+from emupost.digests import canonical_json
 from emupost.errors import EmupostError
 from emupost.markup import markdown_table
 from emupost.parameters import Space
@@ -81,6 +83,8 @@ def cost_report(plan: Plan) -> str:
     ]
     if not timed:
         lines.append("The store has no runs of this simulator yet, so it cannot say how long they take.")
+        if changed := _changes_from_stored(plan):
+            lines.append(f"It has runs of one that differs in: {', '.join(changed)}. Undoing that edit restores them.")
     if any(design.kind == "posterior" for design in plan.designs.values()):
         lines.append("Draws from a posterior count as new. They cost nothing if their chain has not changed.")
     for name in (name for name in plan.analyses if plan.study.analyses[name].is_exact):
@@ -88,6 +92,13 @@ def cost_report(plan: Plan) -> str:
     if plan.study.max_new_runs is not None and total.new > plan.study.max_new_runs:
         lines.append(f"That is more than max_new_runs, {plan.study.max_new_runs}.")
     return "\n".join(lines)
+
+
+def _changes_from_stored(plan: Plan) -> list[str]:
+    """The parts of the identity in which the simulator differs from the nearest one in the store."""
+    ours = json.loads(canonical_json(plan.simulator.identity(plan.study.parameters)))
+    stored = [json.loads(path.read_bytes()) for path in STORE.glob(f"{ours['kind']}-*/simulator.json")]
+    return min(([key for key in ours if ours[key] != theirs.get(key)] for theirs in stored), key=len, default=[])
 
 
 def check_budget(plan: Plan, designs: Iterable[str], redrawn: Container[str], exact: list[str]) -> None:

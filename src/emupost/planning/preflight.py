@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.mathtext import MathTextParser
 
-from emupost.errors import EmupostError, check_output
+from emupost.errors import EmupostError, check_output, describe
 from emupost.inference.derived import check_derived
 from emupost.markup import axis_label
 from emupost.observations.bands import in_range, projections
@@ -17,6 +17,7 @@ from emupost.observations.sensitivity_files import rebinned_sensitivity
 from emupost.parameters import Space
 from emupost.planning.plan import STORE, Plan
 from emupost.simulators import Description, build_simulator
+from emupost.study.analyses import model_parameters
 from emupost.study.designs import TableDesign
 from emupost.study.functions import check_defined, load_function
 from emupost.study.observations import Measurement, Mock, Observation
@@ -47,6 +48,9 @@ def check_study(plan: Plan) -> None:
     for name, observation in study.observations.items():
         try:
             measured[name] = _check_observation(name, observation, description, redshifts, description)
+            if observation.model:
+                centre = {each.name: each.at(0.5) for each in model_parameters(study.parameters, [observation])}
+                _try_model(name, observation.model, np.array(description.k), centre | {"z": measured[name][0]})
         except EmupostError as error:
             problems.append(str(error))
     for name in plan.analyses:
@@ -72,16 +76,15 @@ def check_study(plan: Plan) -> None:
 def _label_problems(study: Study) -> Iterator[str]:
     for parameter in study.all_parameters():
         # LaTeX or getdist would each read these as something else.
-        usable = not re.search(r"[$#!&\x00-\x1f]|(?<!\\)%", parameter.label)
-        try:
-            MathTextParser("path").parse(f"${axis_label(parameter)}$")
-        except ValueError:
-            usable = False
-        if not usable:
-            yield (
-                f"parameters: the label of {parameter.name}, {parameter.label!r}, is not LaTeX maths that matplotlib "
-                r"can draw. Write it in single quotes and without $, #, ! or &, as in 'R_{\rm mfp}'."
-            )
+        if re.search(r"[$#!&\x00-\x1f]|(?<!\\)%", parameter.label):
+            problem = r"Write it in single quotes and without $, #, ! or &, as in 'R_{\rm mfp}'."
+        else:
+            try:
+                MathTextParser("path").parse(f"${axis_label(parameter)}$")
+                continue
+            except ValueError as error:
+                problem = str(error).strip().splitlines()[-1].partition(": ")[2].partition(", found")[0] + "."
+        yield f"parameters: the label of {parameter.name} is not LaTeX maths that matplotlib can draw. {problem}"
 
 
 def _check_observation(
@@ -93,8 +96,6 @@ def _check_observation(
         check_output(spec.output, on_k, where)
     if isinstance(spec, Measurement) and spec.output == "power":
         raise EmupostError(f"{where}: name the `output` that this value measures, such as neutral_fraction.")
-    if spec.model:
-        load_function(spec.model)
     if isinstance(spec, Mock):
         _check_mock(where, spec, description)
         is_spectrum = on_k.get(spec.output, spec.output == "power")
@@ -102,6 +103,19 @@ def _check_observation(
             raise EmupostError(f"{where} has bins outside its emulator's k_range. Give it a k_range within that one.")
         return mock_redshifts(name, spec, redshifts)
     return [each.z for each in projections(measured_bands(name, spec, redshifts), emulated, where)]
+
+
+def _try_model(name: str, model: str, k: np.ndarray, theta: dict[str, float]) -> None:
+    """On a made-up spectrum, so only mistakes in names count: any other error may be that spectrum's fault."""
+    function = load_function(model)
+    try:
+        with np.errstate(all="ignore"):
+            function(k, np.ones(len(k)), theta)
+    except Exception as error:
+        if isinstance(error, NameError) or (isinstance(error, KeyError) and isinstance(error.args[0], str)):
+            raise EmupostError(
+                f"observations.{name}.model failed: {describe(error)}. theta holds {', '.join(theta)}."
+            ) from None
 
 
 def _check_mock(where: str, mock: Mock, description: Description) -> None:

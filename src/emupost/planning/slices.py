@@ -12,7 +12,7 @@ from emupost.planning.plan import STORE, Plan
 from emupost.study.designs import Posterior
 from emupost.study.expansion import verification_design
 from emupost.study.experiments import DesignPlot
-from emupost.study.functions import source_digests
+from emupost.study.functions import function_digests
 from emupost.study.observations import RunReference
 
 
@@ -106,7 +106,7 @@ class Slices:
 
     def observe(self, name: str) -> str:
         observation = self.study.observations[name]
-        digests = [digests_of_files_in(observation), observation.model and source_digests(observation.model)]
+        digests = [digests_of_files_in(observation), observation.model and function_digests(observation.model)]
         redshifts = list(self.plan.redshifts.values())
         return self._downstream(
             name=name,
@@ -120,7 +120,8 @@ class Slices:
         analysis = self.study.analyses[name]
         specs = {each: self._unlabelled_observation(each) for each in analysis.observation}
         functions = [*analysis.derived, *(each["model"] or "" for each in specs.values())]
-        digests = [source_digests(entry) for entry in functions if ":" in entry]
+        digests = [function_digests(entry) for entry in functions if ":" in entry]
+        digests += [digests_of_files_in(self.study.observations[each].depends_on) for each in analysis.observation]
         return {"name": name, "analysis": analysis, "specs": specs, "digests": digests}
 
     def sample(self, name: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from emupost.errors import EmupostError
 from emupost.simulators import Description, Outputs, Runner
 from emupost.study.functions import load_function, source_file
 from emupost.study.parameters import Parameter
@@ -35,6 +36,8 @@ class PythonFunction:
             random.seed(self.spec.seed)
             np.random.seed(self.spec.seed)  # noqa: NPY002
             result = function(self.spec.settings | theta, z, np.array(self.spec.k))
+            if result is None:
+                raise EmupostError("the function returned None. Return the spectrum")
             return result if isinstance(result, Mapping) else {"power": result}
 
         return lambda theta: [run(theta, z) for z in redshifts]

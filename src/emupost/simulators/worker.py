@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from emupost.errors import EmupostError
+from emupost.errors import EmupostError, describe
 from emupost.simulators import Outputs, Runner
 from emupost.store import Run
 from emupost.study.base import IDENTIFIER_PATTERN
@@ -98,7 +98,7 @@ class Worker:
         except Exception as error:
             traceback.print_exc()
             known = isinstance(error, EmupostError)
-            pipe.send(str(error) if known else f"The simulator could not start: {type(error).__name__}: {error}")
+            pipe.send(str(error) if known else f"The simulator could not start: {describe(error)}")
             return
         this_process = psutil.Process()
         with suppress(EOFError, ConnectionError, KeyboardInterrupt):
@@ -140,9 +140,7 @@ def _attempt(runner: Runner, theta: dict[str, float], bins: int) -> Run:
         interrupted = isinstance(error, MemoryError | InterruptedError) or (
             isinstance(error, OSError) and error.errno in _MACHINE_ERRORS
         )
-        reason = (
-            str(error) if isinstance(error, EmupostError | InterruptedError) else f"{type(error).__name__}: {error}"
-        )
+        reason = str(error) if isinstance(error, EmupostError | InterruptedError) else describe(error)
         return Run(
             reason=" ".join(reason.split())[:500], seconds=time.perf_counter() - started, interrupted=interrupted
         )

@@ -102,7 +102,7 @@ class Figures(Section):
     """The analyses in `corner.png`. Defaults to all. `<analysis>.reweighted` is its verification draws, weighted by the
     simulator; that needs a `verify` of several hundred."""
     comparisons: dict[Name, Overlay] = Field(default_factory=dict)
-    """Further overlays, each drawn as `comparisons/<name>.png`."""
+    """Further overlays, each drawn as `comparisons/<name>.png`, as in `{by_redshift: [z8, z9]}`."""
     forecast: Names | None = None
     """The analyses whose survey designs are compared. Defaults to all that fit one mock, if their mocks differ."""
     limits: Literal["table", "notes"] = "table"

@@ -1,6 +1,7 @@
 """Users' Python functions, named in the study file as `file.py:name`."""
 
 import ast
+import os
 import symtable
 import sys
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, ValidationInfo
 
 from emupost.digests import file_digest
-from emupost.errors import EmupostError, suggest
+from emupost.errors import EmupostError, describe, suggest
 from emupost.study.base import find_file
 
 
@@ -40,6 +41,19 @@ def with_local_imports(file: Path) -> list[Path]:
 
 def source_digests(function: str) -> list[str]:
     return [file_digest(file) for file in with_local_imports(source_file(function))]
+
+
+def function_digests(function: str) -> list[str]:
+    """Of its code, and of each file that the code names, such as a template that it reads."""
+    code = with_local_imports(source_file(function))
+    texts = {
+        node.value
+        for file in code
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    }
+    named = {folder / text for folder in (code[0].parent, Path.cwd()) for text in texts}
+    return source_digests(function) + sorted({file_digest(path) for path in named if os.path.isfile(path)})  # noqa: PTH113 (pathlib raises for long text)
 
 
 def _local_imports(file: Path, folder: Path) -> Iterator[Path]:
@@ -78,7 +92,8 @@ def load_function(function: str) -> Callable[..., Any]:
     try:
         exec(compile(file.read_bytes(), file, "exec"), namespace)  # never from a stale bytecode cache
     except Exception as error:
-        raise EmupostError(f"{file} could not be imported: {type(error).__name__}: {error}") from error
+        hint = f" It runs under {sys.executable}." if isinstance(error, ModuleNotFoundError) else ""
+        raise EmupostError(f"{file} could not be imported: {describe(error)}.{hint}") from error
     if not callable(namespace.get(name)):
         known = [key for key, value in namespace.items() if callable(value)]
         raise EmupostError(f"{file} defines no function '{name}'. {suggest(name, known)}")

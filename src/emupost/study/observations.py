@@ -33,6 +33,8 @@ class _Observation(Section):
     """This share of the model is added to the errors in quadrature."""
     model: Function | None = None
     """`file.py:name`: a function `(k, power, theta)` that is applied to the emulator's output before the windows."""
+    depends_on: list[File] = Field(default_factory=list)
+    """Files that `model` reads, beyond those whose names are written out in its code. Editing one samples again."""
     nuisance: list[Nuisance] = Field(default_factory=list)
     """Further parameters, for `model`."""
     z_tolerance: Annotated[Number, Field(ge=0)] = 0.01

@@ -44,7 +44,10 @@ def _row(key: str, field: FieldInfo) -> str:
     return f"| `{key}` | {default} | {meaning} |"
 
 
-def _tables(section: type[Section], place: str) -> Iterator[str]:
+def _tables(section: type[Section], place: str, seen: set[tuple[type[Section], str]]) -> Iterator[str]:
+    if (section, place) in seen:
+        return
+    seen.add((section, place))
     fields = {field.alias or name: field for name, field in section.model_fields.items()}
     kind = fields.pop("kind", None)
     title = f"`{place}`" if place else "Top level"
@@ -56,12 +59,12 @@ def _tables(section: type[Section], place: str) -> Iterator[str]:
     yield from (_row(key, field) for key, field in fields.items())
     for key, field in fields.items():
         for inner in _sections_in(field.annotation):
-            yield from _tables(inner, f"{place}.{key}".lstrip("."))
+            yield from _tables(inner, f"{place}.{key}".lstrip("."), seen)
 
 
 def generated_files() -> dict[str, str]:
     return {
-        "README.md": _INTRODUCTION + "\n".join(_tables(Study, "")) + "\n",
+        "README.md": _INTRODUCTION + "\n".join(_tables(Study, "", set())) + "\n",
         "schema.json": json.dumps(Study.model_json_schema(), indent=1) + "\n",
     }
 
