@@ -1,6 +1,7 @@
 """What all figures share."""
 
 import math
+import re
 from collections.abc import Sequence
 from itertools import cycle, islice
 from pathlib import Path
@@ -38,7 +39,8 @@ def shared_legend(figure: Figure) -> None:
     entries = {
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    columns = max(1, int(figure.get_figwidth() / (0.7 + 0.08 * max(map(len, entries)))))
+    longest = max(len(re.sub(r"\\[a-z]+|[${}_^\\]", "", label)) for label in entries)  # as drawn, without its LaTeX
+    columns = max(1, int(figure.get_figwidth() / (0.7 + 0.08 * longest)))
     figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False)
 
 
