@@ -15,7 +15,7 @@ _BOOTSTRAPS = 1000
 
 _REFINE = (
     "To do better, give the analysis refine: {rounds: 3, size: 20, validate: 40}, or also train on a design that "
-    "`extends` the first."
+    "extends the first."
 )
 _MORE = "Raise the analysis's verify, or refine it."
 
