@@ -22,14 +22,22 @@ def test_init_gives_a_valid_study_and_overwrites_nothing(tmp_path, name):
         cli.init(tmp_path / "new", "python")
 
 
-@pytest.mark.parametrize("typed", ["sample --configfile {} -n", "--configfile {} sample -n", "{} sample -n"])
+@pytest.mark.parametrize(
+    "typed", ["sample --configfile {} -n", "--configfile {} sample -n", "{} sample -n", "sample {} -n", "sample -n {}"]
+)
 def test_the_study_and_the_stage_come_in_any_order(project, typed):
     arguments = cli.snakemake_arguments(typed.format(study := str(project.write())).split(), default=None)
     assert arguments[:3] + arguments[-2:] == ["--configfile", study, "--snakefile", "sample", "-n"]
 
 
 @pytest.mark.parametrize(
-    ("typed", "message"), [("smaple", "Did you mean 'sample'"), ("--configfile absent.yaml", "no study file absent")]
+    ("typed", "message"),
+    [
+        ("smaple", "Did you mean 'sample'"),
+        ("--configfile absent.yaml", "no study file absent"),
+        ("--configfile a.yaml b.yaml", "one study file, not a.yaml and b.yaml"),
+        ("--configfile a.yaml --configfile b.yaml", "one study file"),
+    ],
 )
 def test_a_mistyped_stage_or_study_is_named(typed, message):
     with pytest.raises(EmupostError, match=message):

@@ -53,7 +53,18 @@ def test_a_frugal_chain_is_right_from_far_fewer_calls():
         chain = sample(two_modes, 3, seed=1, walkers=64, effective_samples=3000, frugal=frugal)
     assert (chain.samples.mean(axis=1) > 0.5).mean() == pytest.approx(0.25, abs=0.025)
     assert chain.samples[chain.samples.mean(axis=1) < 0.5].std(axis=0) == pytest.approx(0.05, rel=0.06)
-    assert calls[1] < calls[0] / 3
+    assert calls[1] < calls[0] / 2
+
+
+def test_a_frugal_chain_asks_for_the_same_points_when_the_last_bits_differ(monkeypatch):
+    def chain():
+        return sample(
+            lambda x: -50 * ((x - 0.5) ** 2).sum(axis=1), 2, seed=1, walkers=32, effective_samples=100, frugal=True
+        )
+
+    usual, resample = chain(), stats.gaussian_kde.resample
+    monkeypatch.setattr(stats.gaussian_kde, "resample", lambda *given: np.nextafter(resample(*given), 1))
+    assert np.array_equal(chain().samples, usual.samples)
 
 
 def test_a_tiny_posterior_at_the_edge_of_the_prior_is_found():

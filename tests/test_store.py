@@ -1,10 +1,13 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from emupost import EmupostError
-from emupost.store import Run, Shelf
+from emupost.digests import digest
+from emupost.store import Run, Shelf, Writer
 
 IDENTITY = {"kind": "python", "inputs": ["a", "b"]}
 POINTS = np.array([[1.0, 0.0], [2.0, 1.0], [3.0, -1.0]])
@@ -27,6 +30,15 @@ def test_what_is_saved_is_found_exactly_and_nothing_else(tmp_path_factory, point
     assert [run.outputs["power"].tolist() for run in found] == points[1:, None].tolist()
     assert not any(Shelf(store, IDENTITY, [9]).find(points))
     assert not any(Shelf(store, IDENTITY | {"seed": 2}, [8]).find(points))
+
+
+def test_a_draft_is_taken_over_by_its_own_restart_or_when_abandoned(tmp_path):
+    shelf = Shelf(tmp_path, IDENTITY, [8])
+    for point, job in zip(POINTS, ["restarted", "abandoned", "running"], strict=True):
+        shelf.save([(point, success(point))], draft=digest(job))
+    os.utime(*shelf.drafts(digest("abandoned")), (0, 0))
+    Writer(shelf, "restarted")
+    assert [run is not None for run in shelf.find(POINTS)] == [True, True, False]
 
 
 def test_a_failure_is_kept_until_a_retry_and_loses_to_a_success(tmp_path):

@@ -128,11 +128,18 @@ def test_a_file_that_a_model_function_reads_samples_again(project):
     def sampling():
         return Slices(Plan(project.read())).sample("fit")
 
-    (project.folder / "extra.py").write_text("def add(k, power, theta): return power + read('named.txt', f'{0}.txt')")
+    reads = "read('named.txt', f'{0}.txt', HERE / 'data' / 'joined.txt', f'{HERE}/formatted.txt')"
+    (project.folder / "extra.py").write_text(f"def add(k, power, theta): return power + {reads}")
+    (project.folder / "data").mkdir()
     project.set({"observations.mock.model": "extra.py:add", "observations.mock.depends_on": ["0.txt"]})
-    for name in ("named.txt", "0.txt", "other.txt"):
+    files = dict.fromkeys(["named.txt", "0.txt", "data/joined.txt", "formatted.txt"], True) | {"other.txt": False}
+    for name in files:
         (project.folder / name).write_text(name)
-    for name, matters in {"named.txt": True, "0.txt": True, "other.txt": False}.items():
+    before = sampling()
+    (project.folder / "named.txt").write_text("formatted.txt")
+    (project.folder / "formatted.txt").write_text("named.txt")
+    assert sampling() != before
+    for name, matters in files.items():
         before = sampling()
         (project.folder / name).write_text("edited")
         assert (sampling() != before) == matters

@@ -6,12 +6,15 @@ import re
 import shutil
 import signal
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 from emupost import __version__
 from emupost.errors import EmupostError, suggest
 
 _STUDY = Path("study.yaml")
+_YAML = re.compile(r"[^=]+\.ya?ml")
+_YAML_OPTION = re.compile(r"--.*(profile|metadata|config)")
 
 
 def pipeline_folder() -> Path:
@@ -43,27 +46,33 @@ def init(folder: Path, example: str) -> None:
 def snakemake_arguments(arguments: list[str], default: Path | None) -> list[str]:
     """Snakemake's own, with the study first: its --configfile would take a stage that follows for another file."""
     parser = argparse.ArgumentParser(prog="emupost run", add_help=False, allow_abbrev=False)
-    parser.add_argument("--configfile", "--configfiles", type=Path, default=default)
-    if arguments and arguments[0].endswith((".yaml", ".yml")):
-        arguments = ["--configfile", *arguments]
+    parser.add_argument("--configfile", "--configfiles", action="append", default=[])
     known, rest = parser.parse_known_args(arguments)
-    if known.configfile and not known.configfile.is_file():
-        raise EmupostError(f"There is no study file {known.configfile}. `emupost init .` starts one.")
+    # No stage or result is YAML, so such a word is a study, unless it is an option's value.
+    bare = [
+        word for before, word in pairwise(["", *rest]) if _YAML.fullmatch(word) and not _YAML_OPTION.fullmatch(before)
+    ]
+    if len(given := known.configfile + bare) > 1:
+        raise EmupostError(f"Give one study file, not {' and '.join(given)}. Run them one after the other.")
+    study = Path(given[0]) if given else default
+    if study and not study.is_file():
+        raise EmupostError(f"There is no study file {study}. `emupost init .` starts one.")
+    rest = [word for word in rest if word not in bare]
     pipeline = pipeline_folder()
     stages = re.findall(r"^rule (\w+):", (pipeline / "workflow/Snakefile").read_text(encoding="utf-8"), re.MULTILINE)
     if rest and rest[0].isalpha() and rest[0] not in stages:
         raise EmupostError(f"There is no stage '{rest[0]}'. {suggest(rest[0], stages)}")
     rest = [str(pipeline / each) if each == "profiles/slurm" and not Path(each).exists() else each for each in rest]
-    study = ["--configfile", str(known.configfile)] if known.configfile else []
-    return [*study, "--snakefile", str(pipeline / "Snakefile"), "--cores", "all", *rest]
+    first = ["--configfile", str(study)] if study else []
+    return [*first, "--snakefile", str(pipeline / "Snakefile"), "--cores", "all", *rest]
 
 
 def run(arguments: list[str], default: Path | None) -> None:
-    """Becomes Snakemake, so that signals reach it."""
+    """Becomes Snakemake, so that signals reach it. -P keeps a user's camb.py from hiding the library."""
     arguments = snakemake_arguments(arguments, default)
     if arguments[0] != "--configfile":
         print("Running the default study. For your own, give --configfile.", file=sys.stderr, flush=True)
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments])
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *arguments])
 
 
 def check(path: Path) -> None:

@@ -1,6 +1,7 @@
 """The one exception that users are meant to read, and help with wording it."""
 
 import errno
+import signal
 import traceback
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
@@ -11,6 +12,13 @@ _PACKAGE = f"{Path(__file__).parent}/"
 
 class EmupostError(ValueError):
     """A problem that the user can fix. The message names the cause and the remedy."""
+
+
+def describe_exit(process: str, code: int) -> str:
+    if code >= 0:
+        return f"{process} exited with status {code}"
+    hint = ", probably for lack of memory" if -code == signal.SIGKILL else ""
+    return f"{process} was killed by {signal.Signals(-code).name}{hint}"
 
 
 def describe(error: Exception) -> str:

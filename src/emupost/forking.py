@@ -2,9 +2,12 @@
 
 import multiprocessing
 import os
+import tempfile
+import threading
 from collections.abc import Mapping
-from multiprocessing import forkserver
+from multiprocessing import connection, forkserver, util
 
+from emupost.errors import EmupostError, describe_exit
 from emupost.jobs import run_job, thread_pools
 
 _PRELOADED = [
@@ -18,18 +21,35 @@ _PRELOADED = [
     "emupost.report.page",
     "emupost.report.validation",
 ]
+_LONGEST_SOCKET_FOLDER = 60  # a socket's whole path has about 100 bytes
+
+# Starting a process polls all the others, and of two threads that read one exit status, the second gets a failure.
+_polling = threading.Lock()
+
+
+def _start_server() -> None:
+    if len(usual := tempfile.gettempdir()) > _LONGEST_SOCKET_FOLDER:
+        tempfile.tempdir = "/tmp"
+        util.get_temp_dir()  # which it remembers
+        tempfile.tempdir = usual
+    forkserver.ensure_running()
 
 
 def warm_up() -> None:
     """Start loading the libraries in the background. Without this, each fork imports what it needs."""
     forkserver.set_forkserver_preload(_PRELOADED)
     os.environ |= thread_pools(1)  # BLAS reads these once, as it loads. Other jobs set their own.
-    forkserver.ensure_running()
+    _start_server()
 
 
-def run_forked(function: str, spec: str, files: Mapping[str, object], log: str) -> bool:
-    """Whether the job succeeded. `files` must hold only plain text and lists."""
+def run_forked(function: str, spec: str, files: Mapping[str, object], log: str) -> None:
+    """Raises if the job fails. `files` must hold only plain text and lists."""
     job = multiprocessing.get_context("forkserver").Process(target=run_job, args=(function, spec, files, 1, log))
-    job.start()
-    job.join()
-    return job.exitcode == 0
+    with _polling:
+        _start_server()
+        job.start()
+    connection.wait([job.sentinel])
+    with _polling:
+        job.join()
+    if job.exitcode:
+        raise EmupostError(f"{describe_exit('The job', job.exitcode)}. See {log}")

@@ -2,7 +2,7 @@
 
 Each simulator identity has a folder, and in it each set of redshifts that are simulated together has one.
 Those hold immutable shards that appear by atomic rename, so any number of jobs can write at once without locks.
-Between two shards a job keeps its runs in a draft, which only its own restart reads.
+Between two shards a job keeps its runs in a draft, which becomes a shard if the job is killed.
 """
 
 import logging
@@ -131,11 +131,15 @@ class Writer:
     """Collects runs, so that quick ones share a shard and slow ones are saved at once."""
 
     def __init__(self, shelf: Shelf, job: str) -> None:
-        """Takes over the runs that an earlier attempt at this job had finished when it was killed."""
+        """Takes over the runs that an earlier attempt at this job had finished when it was killed.
+
+        So too for a draft that is too old to have a living owner, since an edit of the study can rename the jobs.
+        """
         self._shelf, self._draft = shelf, digest(job)
-        for path in shelf.drafts(self._draft):
+        for path in shelf.drafts("*"):
             with suppress(FileNotFoundError):
-                path.rename(shelf.new_shard())
+                if path.name.startswith(self._draft) or time.time() - path.stat().st_mtime > 2 * SAVE_INTERVAL:
+                    path.rename(shelf.new_shard())
         self._drafted = 0
         self._pending: list[tuple[np.ndarray, Run]] = []
         self._saved_at = self._drafted_at = time.monotonic()

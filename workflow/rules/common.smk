@@ -175,8 +175,10 @@ def call_here(params, input, output, log):
 
     named = [*input.items(), *output.items()]
     files = {name: str(paths) if isinstance(paths, str) else list(map(str, paths)) for name, paths in named}
-    if not run_forked(params.call, params.spec, files, str(log[0])):
-        raise WorkflowError(f"See {log[0]}")
+    try:
+        run_forked(params.call, params.spec, files, str(log[0]))
+    except EmupostError as error:
+        raise WorkflowError(str(error)) from None
 
 
 def check_before_first_job():

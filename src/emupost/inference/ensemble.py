@@ -98,6 +98,14 @@ def _on_cube(log_density: LogDensity) -> LogDensity:
     return target
 
 
+class _RoundedKernelMove(emcee.moves.KDEMove):
+    """The last bits of a proposal depend on the processor, and a chain resumed on another must find its stored runs."""
+
+    def get_proposal(self, *arguments: object) -> tuple[np.ndarray, np.ndarray]:
+        points, factors = super().get_proposal(*arguments)
+        return np.round(points * 2**26) / 2**26, factors
+
+
 def _sampler(target: LogDensity, walkers: int, dimensions: int, kernel_share: float = 0) -> emcee.EnsembleSampler:
     """That share of the steps proposes fresh points from a kernel density of the other walkers."""
     usual = 2.38 / math.sqrt(2 * dimensions)
@@ -107,7 +115,7 @@ def _sampler(target: LogDensity, walkers: int, dimensions: int, kernel_share: fl
         (emcee.moves.DEMove(gamma0=1), 0.15),  # from one mode to another
     ]
     if kernel_share:
-        moves.append((emcee.moves.KDEMove(), kernel_share / (1 - kernel_share)))
+        moves.append((_RoundedKernelMove(), kernel_share / (1 - kernel_share)))
     return emcee.EnsembleSampler(walkers, dimensions, target, moves=moves, vectorize=True)
 
 

@@ -183,4 +183,8 @@ class Plan:
         """Results of entries that the study no longer has, which no rule keeps up to date."""
         chains = [path for path in results.glob("chains/*.txt") if path.stem not in self.study.analyses]
         emulators = [path for path in results.glob("emulators/*") if path.name not in self.study.emulators]
-        return sorted([*chains, *emulators, *([] if self.analyses else results.glob("summary.*"))])
+        drawn = [*results.glob("figures/corner*"), *results.glob("figures/comparisons/*")]
+        plots = [
+            path for path in drawn if str(path.relative_to(results / "figures").with_suffix("")) not in self.overlays
+        ]
+        return sorted([*chains, *emulators, *plots, *([] if self.analyses else results.glob("summary.*"))])

@@ -17,7 +17,6 @@ from emupost.observations.sensitivity_files import rebinned_sensitivity
 from emupost.parameters import Space
 from emupost.planning.plan import STORE, Plan
 from emupost.simulators import Description, build_simulator
-from emupost.study.analyses import model_parameters
 from emupost.study.designs import TableDesign
 from emupost.study.functions import check_defined, load_function
 from emupost.study.observations import Measurement, Mock, Observation
@@ -49,7 +48,7 @@ def check_study(plan: Plan) -> None:
         try:
             measured[name] = _check_observation(name, observation, description, redshifts, description)
             if observation.model:
-                centre = {each.name: each.at(0.5) for each in model_parameters(study.parameters, [observation])}
+                centre = {each.name: each.at(0.5) for each in study.all_parameters()}
                 _try_model(name, observation.model, np.array(description.k), centre | {"z": measured[name][0]})
         except EmupostError as error:
             problems.append(str(error))

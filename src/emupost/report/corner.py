@@ -34,12 +34,11 @@ def draw_corner(
     records = {}
     for entry in entries:
         name = entry.removesuffix(REWEIGHTED)
+        label = f"{name} ({found[name].verdict})"  # reweighting cannot restore a mode that is missing
         if name == entry:
-            records[f"{name} ({found[name].verdict})"] = chains[name]
+            records[label] = chains[name]
         else:
-            records[f"{name}, reweighted with {found[name].runs} true runs"] = _reweighted(
-                name, chains[name], found[name]
-            )
+            records[f"{label}, reweighted with {found[name].runs} runs"] = _reweighted(name, chains[name], found[name])
     varying = [fit["parameter"].values[np.ptp(fit["samples"].values, axis=0) > 0] for fit in records.values()]
     labels = labels_of(list(dict.fromkeys(np.concatenate(varying)))[:_MOST_PARAMETERS], parameters)
     wide = {each.name for each in labels if any(_spans_decades(fit, each.name) for fit in records.values())}

@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 
 from emupost.digests import digest
-from emupost.errors import EmupostError, suggest
+from emupost.errors import EmupostError, describe_exit, suggest
 from emupost.locks import lock
 from emupost.simulators import Description, Outputs, Runner
-from emupost.simulators.worker import describe_exit
 from emupost.study.parameters import Parameter
 from emupost.study.simulators.command import CommandSpec
 from emupost.tables.runs import from_long
@@ -104,9 +103,13 @@ class Command:
                 words, cwd=folder, env=self._environment(), stdin=subprocess.DEVNULL, stdout=log, stderr=log
             ).returncode
         if status < 0 or _SIGNALLED < status < _SIGNALLED + 32:
-            raise InterruptedError(f"{describe_exit(status if status < 0 else _SIGNALLED - status)}; see {log.name}")
+            raise InterruptedError(
+                f"{describe_exit('the simulator', status if status < 0 else _SIGNALLED - status)}; see {log.name}"
+            )
         if status or not output.exists():
-            raise EmupostError(f"{describe_exit(status)}{'' if status else ' but wrote no table'}; see {log.name}")
+            raise EmupostError(
+                f"{describe_exit('the simulator', status)}{'' if status else ' but wrote no table'}; see {log.name}"
+            )
 
     def _environment(self) -> dict[str, str]:
         """Snakemake's SLURM plugin clears the variables from which a bare srun learns how many tasks to start."""

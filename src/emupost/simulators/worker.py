@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from emupost.errors import EmupostError, describe
+from emupost.errors import EmupostError, describe, describe_exit
 from emupost.simulators import Outputs, Runner
 from emupost.store import Run
 from emupost.study.base import IDENTIFIER_PATTERN
@@ -78,7 +78,7 @@ class Worker:
         self._process.join(5)
         code = self._process.exitcode
         self.close()
-        return describe_exit(code or 0)
+        return describe_exit("the simulator", code or 0)
 
     def close(self) -> None:
         if self._process is None:
@@ -122,13 +122,6 @@ def _die_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
     _kill_with_descendants(os.getpid())
-
-
-def describe_exit(code: int) -> str:
-    if code >= 0:
-        return f"the simulator exited with status {code}"
-    hint = ", probably for lack of memory" if -code == signal.SIGKILL else ""
-    return f"the simulator was killed by {signal.Signals(-code).name}{hint}"
 
 
 def _attempt(runner: Runner, theta: dict[str, float], bins: int) -> Run:

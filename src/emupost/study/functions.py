@@ -15,6 +15,8 @@ from emupost.digests import file_digest
 from emupost.errors import EmupostError, describe, suggest
 from emupost.study.base import find_file
 
+_DEEPEST_JOIN = 4
+
 
 def locate(function: str, info: ValidationInfo) -> str:
     file, _, name = function.rpartition(":")
@@ -52,8 +54,21 @@ def function_digests(function: str) -> list[str]:
         for node in ast.walk(ast.parse(file.read_bytes()))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     }
-    named = {folder / text for folder in (code[0].parent, Path.cwd()) for text in texts}
-    return source_digests(function) + sorted({file_digest(path) for path in named if os.path.isfile(path)})  # noqa: PTH113 (pathlib raises for long text)
+    names = {Path(text) for text in texts} | {Path(text.lstrip("/")) for text in texts}  # as in f"{here}/table.txt"
+    found = {
+        f"{name}:{file_digest(root / name)}" for root in (code[0].parent, Path.cwd()) for name in _files(root, names)
+    }
+    return source_digests(function) + sorted(found)
+
+
+def _files(root: Path, names: set[Path]) -> set[Path]:
+    """The files that these names lead to, alone or joined as in `here / "data" / "table.txt"`."""
+    paths, files = names, set()
+    for _ in range(_DEEPEST_JOIN):
+        # Not pathlib's own tests, which raise for long text.
+        files |= {path for path in paths if os.path.isfile(root / path)}  # noqa: PTH113
+        paths = {folder / name for folder in paths if os.path.isdir(root / folder) for name in names}  # noqa: PTH112
+    return files
 
 
 def _local_imports(file: Path, folder: Path) -> Iterator[Path]:

@@ -43,9 +43,9 @@ def slabs(values: np.ndarray) -> list[np.ndarray]:
     return np.array_split(np.argsort(values), int(np.clip(len(values) // 25, 2, 4)))
 
 
-def convergence(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def convergence(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sizes n, and how far the bias and the standard deviations from n runs lie from those of n others, in sigma."""
-    errors, rng = standardised(residuals), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     sizes = np.unique(np.geomspace(2, max(2, len(errors) // 2), 10).astype(int))
     gaps = np.zeros((2, len(sizes)))
     for _ in range(20):

@@ -1,0 +1,24 @@
+"""Local jobs as forks."""
+
+import os
+import subprocess
+import sys
+
+MANY_AT_ONCE = """
+from concurrent.futures import ThreadPoolExecutor
+from emupost import forking
+
+def job(index):
+    forking.run_forked("files.write_text", '{"text": "done"}', {"path": f"{index}.txt"}, f"{index}.log")
+
+forking.warm_up()
+with ThreadPoolExecutor(8) as pool:
+    list(pool.map(job, range(100)))
+"""
+
+
+def test_jobs_that_end_together_all_succeed_under_a_long_temporary_folder(tmp_path):
+    (temporary := tmp_path / ("long" * 30)).mkdir()
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    subprocess.run([sys.executable, "-c", MANY_AT_ONCE], cwd=tmp_path, env=environment, check=True)
+    assert [path.read_text() for path in tmp_path.glob("*.txt")] == ["done"] * 100
