@@ -137,7 +137,7 @@ def test_failed_runs_are_recorded_left_out_and_counted(project):
     train = project.load("datasets/train.nc").sel(z=8)
     a, b = train.theta.values.T
     np.testing.assert_array_equal(train.ok, (a < 3.75) & (b >= -1.85))
-    assert set(train.reason.values[a >= 3.75]) == {"AssertionError: too hot"}
+    assert set(train.reason.values[a >= 3.75]) == {"AssertionError: too hot (model.py, line 9)"}
     assert "power holds NaN or infinity" in printed
     assert np.isnan(train.power[~train.ok]).all()
     assert f"train: {int((~train.ok).sum())} of 24 points failed" in (project.results / "summary.md").read_text()
@@ -149,7 +149,7 @@ def test_failed_runs_are_recorded_left_out_and_counted(project):
 def test_too_many_failures_stop_the_study_with_the_reasons(project):
     project.write_model(fault="assert a < 2.5, 'too hot'")
     last_words = project.run("simulate", succeeds=False).rpartition("\nError: ")[2]
-    assert "AssertionError: too hot (as at a = " in last_words
+    assert "AssertionError: too hot (model.py, line 9) (as at a = " in last_words
     assert "max_failed_share" in last_words
 
 
