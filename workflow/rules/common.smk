@@ -59,6 +59,12 @@ if not RECORDS.exists():
     RECORDS.parent.mkdir(parents=True, exist_ok=True)
     RECORDS.touch()
 
+# Snakemake's default limit of 100 jobs a second is never reached. But while it is on, each finished job leaves a timer
+# that works out all waiting jobs' parameters again every second, which can take a whole core.
+_limit = workflow.scheduling_settings and workflow.scheduling_settings.max_jobs_per_timespan
+if _limit and _limit.max_jobs >= 100 * _limit.timespan:
+    workflow.scheduling_settings.max_jobs_per_timespan = None
+
 
 wildcard_constraints:
     design=r"[\w.-]+",

@@ -74,7 +74,9 @@ class Emulator:
         self.redshifts = [float(file["z"]) for file in files]
         self.k = files[0]["k"].values
         self.training_runs = [int(file.attrs["training_runs"]) for file in files]
-        self._k_attrs = files[0]["k"].attrs
+        # Made once, because building their indexes takes longer than a prediction.
+        self._z_coordinates = xr.Coordinates({"z": self.redshifts})
+        self._zk_coordinates = self._z_coordinates.assign(k=files[0]["k"].variable)
         self._outputs = json.loads(files[0].attrs["outputs"])
         self.outputs = list(self._outputs)
         self.on_k = {name: each["on_k"] for name, each in self._outputs.items()}
@@ -125,7 +127,7 @@ class Emulator:
         return xr.DataArray(
             values if on_k else values[..., 0],
             dims=("point", "z", "k") if on_k else ("point", "z"),
-            coords={"z": self.redshifts} | ({"k": ("k", self.k, self._k_attrs)} if on_k else {}),
+            coords=self._zk_coordinates if on_k else self._z_coordinates,
             name=output,
             attrs={"units": self._outputs[output]["units"]},
         )
