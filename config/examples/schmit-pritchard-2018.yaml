@@ -40,7 +40,7 @@ observations:
     k_range: [0.15, 1.0]
 
 analyses:   # Table 1, row by row. The paper's likelihood holds no emulator error.
-  z9_exact: &exact {emulator: none, observation: hera331, redshifts: [9], effective_samples: 4000}
+  z9_exact: &exact {emulator: none, observation: hera331, redshifts: [9], effective_samples: 2500}
   z9_lhs100: &z9 {emulator: lhs100, observation: hera331, redshifts: [9], emulator_error: ignore,
                   effective_samples: 50000}
   z9_lhs1000: {<<: *z9, emulator: lhs1000}

@@ -76,6 +76,7 @@ class Session:
         self._stored = self._shelf.everything() if read_ahead else None
         self._workers = [Worker(self._start, bins) for _ in range(processes)]
         self._slowest: float | None = None
+        self._made = 0
 
     def _start(self) -> Runner:
         return build_simulator(self._source.spec, self._source.parameters, self._source.store).start(self.redshifts)
@@ -108,8 +109,10 @@ class Session:
                     self._writer.add(stored[row], run)
                     self._slowest = self._slowest if run.reason else max(self._slowest or 0, run.seconds)
             self._writer.save_if_due()
-            if self._stored is None:
-                self._progress.report(f"{self._label}: {total - len(waiting) - len(busy)} of {total} runs")
+            done = total - len(waiting) - len(busy)
+            count = f"{done} of {total}" if self._stored is None else f"{self._made + done:,} new"
+            self._progress.report(f"{self._label}: {count} runs")
+        self._made += total
         return [runs[key] for key in keys]
 
     def close(self) -> None:
