@@ -65,7 +65,13 @@ def run_sampler(posterior: Posterior, seed: int) -> ensemble.Chain:
     if analysis.sampler == "nested":
         from emupost.inference import nested
 
-        return nested.sample(posterior.log_density, dimensions, seed=seed, effective_samples=analysis.effective_samples)
+        return nested.sample(
+            posterior.log_density,
+            dimensions,
+            seed=seed,
+            effective_samples=analysis.effective_samples,
+            frugal=analysis.is_exact,
+        )
     return ensemble.sample(
         posterior.log_density,
         dimensions,

@@ -6,14 +6,17 @@ import numpy as np
 from emupost.inference.ensemble import Chain, LogDensity
 
 
-def sample(log_density: LogDensity, dimensions: int, *, seed: int, effective_samples: int) -> Chain:
-    # Its networks save likelihood calls, which pays only in many dimensions when an emulator makes them cheap.
+def sample(
+    log_density: LogDensity, dimensions: int, *, seed: int, effective_samples: int, frugal: bool = False
+) -> Chain:
+    """`frugal` is for a costly density."""
+    # Its networks save likelihood calls. In 12 dimensions they save two thirds, and take three times as long.
     sampler = nautilus.Sampler(
         lambda unit: unit,
         log_density,
         n_dim=dimensions,
         n_batch=1000,
-        n_networks=0 if dimensions < 8 else 2,
+        n_networks=2 if dimensions >= (8 if frugal else 13) else 0,
         vectorized=True,
         seed=seed,
     )

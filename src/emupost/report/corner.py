@@ -86,9 +86,12 @@ def _posterior(name: str, fit: xr.Dataset, labels: list[Label], wide: set[str]) 
         column = fit[variable].sel(parameter=each.name).values
         return np.log10(column) if each.name in wide else column
 
+    # getdist takes a rejected step's repeats for sharp structure, and smooths too little, unless they are one weight.
+    points, rows = np.unique(np.column_stack([values("samples", each) for each in shown]), axis=0, return_inverse=True)
     return MCSamples(
-        samples=np.column_stack([values("samples", each) for each in shown]),
-        weights=fit["weight"].values if "weight" in fit else None,
+        samples=points,
+        weights=np.bincount(rows.ravel(), fit["weight"].values if "weight" in fit else None).astype(float),
+        sampler="uncorrelated",
         names=[each.name for each in shown],
         labels=[rf"\log_{{10}}({axis_label(each)})" if each.name in wide else axis_label(each) for each in shown],
         ranges={
